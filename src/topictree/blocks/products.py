@@ -1,10 +1,15 @@
 """Products of one block with a thin dense matrix."""
 
+from typing import Any
+
 import numpy as np
 from scipy import sparse
 
-from topictree.blocks.compiled import kernel
+from topictree.blocks.compiled import kernel, subkernel
+from topictree.blocks.intrinsics import prefetch
 from topictree.blocks.simd import lanes, load, padded, padded_zeros, splat, store
+
+_AHEAD = 32  # entries between the prefetch of a row and its use
 
 
 def times(X: np.ndarray | sparse.csr_array, right: np.ndarray) -> np.ndarray:
@@ -52,8 +57,25 @@ def _gather(
 def _scatter(
     indptr: np.ndarray, indices: np.ndarray, data: np.ndarray, right: np.ndarray, out: np.ndarray
 ) -> None:
+    width, step, last = out.shape[1], lanes(out), np.uint64(len(indices) - 1)
+    paired = width // (2 * step) * (2 * step)
     for row in range(right.shape[0]):
-        for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
-            column, value = indices[entry], data[entry]
-            for k in range(0, out.shape[1], lanes(out)):
-                store(out, (column, k), load(out, (column, k)) + value * load(right, (row, k)))
+        entries = range(np.uint64(indptr[row]), np.uint64(indptr[row + 1]))
+        for k in range(0, paired, 2 * step):
+            low, high = load(right, (row, k)), load(right, (row, k + step))
+            for entry in entries:
+                later = indices[min(entry + np.uint64(_AHEAD), last)]
+                _add_ahead(out, indices[entry], later, k, data[entry] * low)
+                _add_ahead(out, indices[entry], later, k + step, data[entry] * high)
+        if paired < width:
+            rest = load(right, (row, paired))
+            for entry in entries:
+                later = indices[min(entry + np.uint64(_AHEAD), last)]
+                _add_ahead(out, indices[entry], later, paired, data[entry] * rest)
+
+
+@subkernel
+def _add_ahead(out: np.ndarray, row: int, later: int, k: int, vector: Any) -> None:
+    """Add to a row, and start to fetch the same part of a later one."""
+    prefetch(out, np.int64(later) * out.shape[1] + k)
+    store(out, (row, k), load(out, (row, k)) + vector)

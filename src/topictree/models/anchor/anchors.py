@@ -4,8 +4,8 @@ Each word is a point: its row of the co-occurrence matrix, scaled to sum to 1. T
 simplex whose corners are the anchors, and a word's place in it is Pr[topic | word].
 """
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from topictree.blocks import Blocks, thread_map
 from topictree.blocks.simd import padded_width
 from topictree.models.anchor.cooccurrence import Cooccurrence
 from topictree.models.anchor.counts import Reading, as_tokens, choose_reading
+from topictree.models.base import as_shares
 from topictree.solvers.pivoting import solve_normal
 
 _POWER_STEPS = 5
@@ -21,6 +22,7 @@ _SPARE_DIRECTIONS = 4
 _NEGLIGIBLE = 1e-5  # an eigenvalue, relative to the largest, that float32 cannot tell from 0
 _ANCHOR_DOCUMENTS = 0.05  # an anchor is in at least this share of an average topic's documents
 _NEIGHBOURS = 10
+_PART_ENTRIES = 1_000_000
 
 
 class Recovery(NamedTuple):
@@ -134,14 +136,14 @@ def farthest_points(
             if not far.any():
                 break
             best = np.argmax(np.where(far, np.sqrt(abs(distances)) - 2 * noise, -np.inf))
-            along = points @ _unit_residual(points[best], basis)
+            along = _by_parts(np.dot, points, _unit_residual(points[best], basis))
             near = np.argpartition(-along, min(_NEIGHBOURS, len(along)) - 1)[:_NEIGHBOURS]
             slack = np.minimum(3 * np.hypot(noise[best], noise[near]), 0.4 * along[best])
             near = np.union1d(near[along[near] >= along[best] - slack], [best])
         found.append(best)
         corners.append(np.average(points[near], axis=0, weights=precision[near]))
         basis = np.vstack([basis, _unit_residual(corners[-1], basis)])
-        distances -= (points @ basis[-1]) ** 2
+        distances -= _by_parts(np.dot, points, basis[-1]) ** 2
         distances[best] = 0
     return np.array(found, np.int64), np.array(corners)
 
@@ -153,11 +155,10 @@ def convex_weights(points: np.ndarray, corners: np.ndarray, margin: np.ndarray) 
     scaled back onto the plane, is such a combination. A word with no point gets the mean weights.
     """
     gram = corners @ corners.T
-    parts = np.array_split(points @ corners.T, -(-len(points) // 2048))
-    weights = np.concatenate(list(thread_map(lambda rhs: solve_normal(gram, rhs), parts)))
-    sums = weights.sum(axis=1, keepdims=True)
-    weights /= np.where(sums > 0, sums, 1)
-    weights[sums[:, 0] == 0] = margin @ weights / (margin @ weights).sum()
+    parts = np.array_split(points, -(-len(points) // 2048))
+    solved = thread_map(lambda part: as_shares(solve_normal(gram, part @ corners.T)), parts)
+    weights = np.concatenate(list(solved))
+    weights[~weights.any(axis=1)] = as_shares(margin @ weights)
     return weights
 
 
@@ -165,6 +166,14 @@ def _orthonormal(spanning: np.ndarray) -> np.ndarray:
     values, vectors = np.linalg.eigh((spanning.T @ spanning).astype(np.float64))
     kept = values > 1e-6 * values[-1]
     return spanning @ (vectors[:, kept] / np.sqrt(values[kept])).astype(np.float32)
+
+
+def _by_parts(function: Callable[..., np.ndarray], rows: np.ndarray, other: Any) -> np.ndarray:
+    """`function(rows, other)`, on several threads where there are many rows."""
+    if rows.size <= _PART_ENTRIES:
+        return function(rows, other)
+    parts = np.array_split(rows, -(-rows.size // _PART_ENTRIES))
+    return np.concatenate(list(thread_map(lambda part: function(part, other), parts)))
 
 
 def _unit_residual(point: np.ndarray, basis: np.ndarray) -> np.ndarray:

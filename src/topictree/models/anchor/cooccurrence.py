@@ -14,6 +14,9 @@ from topictree.blocks import Block, Blocks, kernel
 from topictree.blocks.products import times, transposed_times
 from topictree.blocks.simd import padded
 
+_CACHED_ENTRIES = 2_000_000  # a larger matrix is multiplied in strips, which stay in the cache
+_STRIP = 32  # columns
+
 
 @dataclass(frozen=True)
 class Cooccurrence:
@@ -30,7 +33,10 @@ class Cooccurrence:
 
     def __matmul__(self, right: np.ndarray) -> np.ndarray:
         """C @ right, for a matrix whose rows are zero wherever the margin is."""
-        product = self.tokens.sum(_pairs_times, padded(right, np.float32))[:, : right.shape[1]]
+        width = right.shape[1]
+        step = _STRIP if right.size > _CACHED_ENTRIES else width
+        strips = [padded(right[:, k : k + step], np.float32) for k in range(0, width, step)]
+        product = np.hstack(self.tokens.sum(_pairs_times, strips))[:, :width]
         product -= self.same_token[:, None] * right
         return product
 
@@ -99,7 +105,6 @@ def _add_margins(
             sums[word, 3] += count
 
 
-def _pairs_times(block: Block, right: np.ndarray) -> np.ndarray:
-    loads = times(block.X, right)
-    loads *= block.state["pair_weight"][:, None]
-    return transposed_times(block.X, loads)
+def _pairs_times(block: Block, strips: list[np.ndarray]) -> tuple[np.ndarray, ...]:
+    weights = block.state["pair_weight"][:, None]
+    return tuple(transposed_times(block.X, times(block.X, strip) * weights) for strip in strips)
