@@ -9,13 +9,13 @@ from scipy import sparse
 
 from topictree.analysis.spectrum import (
     FOLDS,
-    Operator,
     column_operators,
     spectrum,
     standardized,
     word_operators,
 )
 from topictree.blocks.checks import check_entries
+from topictree.models.subspace import Operator
 
 MOST_CHOSEN = 100
 _WIDTHS = 32, 80, 144  # directions sought at once; the last quarter of them are inexact

@@ -13,6 +13,7 @@ from topictree.data.encoding import Encoding
 from topictree.data.survey import question_weights
 from topictree.errors import InputError
 from topictree.models.base import as_shares, level_index
+from topictree.models.subspace import tall_times
 
 _VISIBLE_LINK = 0.05
 
@@ -94,8 +95,8 @@ class Hierarchy:
 
     def row_weights(self, raw: np.ndarray, level: int) -> np.ndarray:
         """The estimator's weights at a level's `source`, as that level's shares or intensities."""
-        weights = raw @ self.level(level).from_model.astype(raw.dtype)
-        return as_shares(weights) if self.encoding.counts_words else weights
+        weights = tall_times(raw, self.level(level).from_model.astype(raw.dtype))
+        return as_shares(weights, out=weights) if self.encoding.counts_words else weights
 
 
 def usage_of(
@@ -105,12 +106,11 @@ def usage_of(
     usage = []
     for raw, size in zip(raw_weights, sizes, strict=True):
         sums = raw.sum(axis=0, dtype=float)
-        parts = (
-            as_shares(raw * size.astype(raw.dtype)).sum(axis=0, dtype=float)
-            if counts_words
-            else sums * size
-        )
-        usage.append((sums, parts))
+        parts = sums
+        if counts_words:  # each row counts alike, whatever its total
+            totals = raw @ size.astype(raw.dtype)
+            parts = ((totals > 0) / np.where(totals > 0, totals, 1)) @ raw
+        usage.append((sums, parts * size.astype(float)))
     return tuple(usage)
 
 

@@ -1,6 +1,6 @@
 """The leading directions of some rows, and how strong each is in the rows held out."""
 
-from collections.abc import Callable
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -9,8 +9,7 @@ from scipy import sparse
 from topictree.blocks import Blocks
 from topictree.models.anchor.cooccurrence import Cooccurrence
 from topictree.models.anchor.counts import as_tokens, choose_reading
-
-Operator = Callable[[np.ndarray], np.ndarray]
+from topictree.models.subspace import Operator, inner, subspace_iteration
 
 FOLDS = 5
 _POWER_STEPS = 4
@@ -34,10 +33,10 @@ def word_operators(
     first, second = (Cooccurrence.of(p.derived(as_tokens, reading), active) for p in parts)
     margin = first.margin / max(first.margin.sum(), 1e-30)
     present = margin > 0
-    scale = (present / np.sqrt(margin + 1 / max(present.sum(), 1))).astype(np.float32)[:, None]
+    scale = present / np.sqrt(margin + 1 / max(present.sum(), 1))
 
     def operator(C: Cooccurrence) -> Operator:
-        return lambda right: scale * (C @ (scale * right)) / max(C.margin.sum(), 1e-30)
+        return lambda right: C.between(scale, right) / max(C.margin.sum(), 1e-30)
 
     return operator(first), operator(second)
 
@@ -70,14 +69,10 @@ def spectrum(
 ) -> Spectrum:
     """Up to `width` eigenvalues of the first operator, by subspace iteration."""
     fitted, held_out = operators
-    image = fitted(rng.random((size, width), np.float32) - 0.5)
-    for _ in range(_POWER_STEPS):
-        values, vectors = np.linalg.eigh((image.T @ image).astype(np.float64))
-        kept = values > 1e-7 * values[-1]
-        if not kept.any():
-            return Spectrum(np.zeros(width), np.zeros(width))
-        basis = image @ (vectors[:, kept] / np.sqrt(values[kept])).astype(np.float32)
-        image = fitted(basis)
-    values, vectors = np.linalg.eigh((basis.T @ image).astype(np.float64))
-    quotients = np.einsum("ij,ij->j", vectors, (basis.T @ held_out(basis)) @ vectors)
+    start = fitted(rng.random((size, width), np.float32) - 0.5)
+    last = next(islice(subspace_iteration(fitted, start), _POWER_STEPS - 1, None), None)
+    if last is None:
+        return Spectrum(np.zeros(width), np.zeros(width))
+    values, vectors, basis, _ = last
+    quotients = np.einsum("ij,ij->j", vectors, inner(basis, held_out(basis)) @ vectors)
     return Spectrum(*(np.pad(v[::-1], (0, width - len(v))) for v in (values, quotients)))

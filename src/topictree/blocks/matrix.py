@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
-from itertools import accumulate, pairwise
+from itertools import accumulate, chain, pairwise
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
@@ -89,7 +89,13 @@ class Blocks:
 
     def stack(self, step: Callable[..., np.ndarray], *shared: Any) -> np.ndarray:
         """Join the results of a step that returns one row for each of the block's rows."""
-        return np.concatenate(self.map(step, *shared))
+        parts = self.each(step, *shared)
+        first, row = next(parts), 0
+        stacked = np.empty((self.shape[0], *first.shape[1:]), first.dtype)
+        for part in chain([first], parts):
+            stacked[row : row + len(part)] = part
+            row += len(part)
+        return stacked
 
     def derived(self, step: Callable[..., Any], *shared: Any) -> "Blocks":
         """The matrix whose blocks are the step's results, with no state."""

@@ -74,6 +74,9 @@ class StoredBlocks(Blocks):
     def sum(self, step: Callable[..., Result], *shared: Any) -> Result:
         return self._run(step, shared, summed=True)
 
+    def stack(self, step: Callable[..., np.ndarray], *shared: Any) -> np.ndarray:
+        return np.concatenate(self.map(step, *shared))
+
     def derived(self, step: Callable[..., Any], *shared: Any) -> "StoredBlocks":
         matrix = next(self.place.numbers)
         pairs = zip(self.spans, self._run(step, shared, into=matrix), strict=True)

@@ -4,8 +4,9 @@ Each word is a point: its row of the co-occurrence matrix, scaled to sum to 1. T
 simplex whose corners are the anchors, and a word's place in it is Pr[topic | word].
 """
 
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from topictree.blocks.simd import padded_width
 from topictree.models.anchor.cooccurrence import Cooccurrence
 from topictree.models.anchor.counts import Reading, as_tokens, choose_reading
 from topictree.models.base import as_shares
+from topictree.models.subspace import subspace_iteration, tall_times
 from topictree.solvers.pivoting import solve_normal
 
 _POWER_STEPS = 5
@@ -22,7 +24,6 @@ _SPARE_DIRECTIONS = 4
 _NEGLIGIBLE = 1e-5  # an eigenvalue, relative to the largest, that float32 cannot tell from 0
 _ANCHOR_DOCUMENTS = 0.05  # an anchor is in at least this share of an average topic's documents
 _NEIGHBOURS = 10
-_PART_ENTRIES = 1_000_000
 
 
 class Recovery(NamedTuple):
@@ -33,8 +34,7 @@ class Recovery(NamedTuple):
     @property
     def topics(self) -> np.ndarray:
         """Pr[word | topic] by Bayes' rule, topics × words."""
-        joint = self.posterior.T * self.cooccurrence.frequency.astype(np.float64)
-        return joint / joint.sum(axis=1, keepdims=True)
+        return as_shares(self.posterior.T * self.cooccurrence.frequency.astype(np.float64))
 
 
 def recover_topics(blocks: Blocks, n_topics: int, rng: np.random.Generator) -> Recovery:
@@ -74,20 +74,18 @@ def word_points(C: Cooccurrence, n_topics: int, rng: np.random.Generator) -> np.
     # D holds C's row sums, raised so that a few rare words cannot take over an eigenvector.
     scale = (present / np.sqrt(C.margin + C.margin[present].mean()))[:, None]
     width = padded_width(n_topics + _SPARE_DIRECTIONS, np.float32)
-    spanning = (rng.random((len(scale), width), np.float32) - 0.5) * (scale * C.margin[:, None])
-    for step in range(1, _POWER_STEPS + 1):
-        basis = _orthonormal(spanning)
-        product = C @ (scale * basis)
-        spanning = scale * product
-        values, vectors = np.linalg.eigh((basis.T @ spanning).astype(np.float64))
+    start = rng.random((len(scale), width), np.float32)
+    start -= 0.5
+    start *= scale * C.margin[:, None]
+    for step, ritz in enumerate(subspace_iteration(partial(C.between, scale), start), 1):
         # Each step shrinks the error by the gap after the wanted eigenvalues.
-        rest = abs(values[:-n_topics]).max(initial=0)
-        if step > 1 and rest <= _SETTLED ** (1 / (step - 1)) * values[-n_topics:][0]:
+        rest, least = abs(ritz.values[:-n_topics]).max(initial=0), ritz.values[-n_topics:][0]
+        if step == _POWER_STEPS or (step > 1 and rest <= _SETTLED ** (1 / (step - 1)) * least):
             break
-    leading = np.flatnonzero(values > _NEGLIGIBLE * abs(values).max())[::-1][:n_topics]
     # Weak directions are mostly noise, so they are only half whitened.
-    axes = vectors[:, leading] / np.sqrt(values[leading])
-    return product @ axes * (present / np.where(present, C.margin, 1))[:, None]
+    points = tall_times(ritz.image, ritz.leading(n_topics, _NEGLIGIBLE))
+    points /= np.where(present[:, None], scale * C.margin[:, None], 1)
+    return points
 
 
 def find_anchors(
@@ -136,14 +134,14 @@ def farthest_points(
             if not far.any():
                 break
             best = np.argmax(np.where(far, np.sqrt(abs(distances)) - 2 * noise, -np.inf))
-            along = _by_parts(np.dot, points, _unit_residual(points[best], basis))
+            along = tall_times(points, _unit_residual(points[best], basis))
             near = np.argpartition(-along, min(_NEIGHBOURS, len(along)) - 1)[:_NEIGHBOURS]
             slack = np.minimum(3 * np.hypot(noise[best], noise[near]), 0.4 * along[best])
             near = np.union1d(near[along[near] >= along[best] - slack], [best])
         found.append(best)
         corners.append(np.average(points[near], axis=0, weights=precision[near]))
         basis = np.vstack([basis, _unit_residual(corners[-1], basis)])
-        distances -= _by_parts(np.dot, points, basis[-1]) ** 2
+        distances -= tall_times(points, basis[-1]) ** 2
         distances[best] = 0
     return np.array(found, np.int64), np.array(corners)
 
@@ -160,20 +158,6 @@ def convex_weights(points: np.ndarray, corners: np.ndarray, margin: np.ndarray) 
     weights = np.concatenate(list(solved))
     weights[~weights.any(axis=1)] = as_shares(margin @ weights)
     return weights
-
-
-def _orthonormal(spanning: np.ndarray) -> np.ndarray:
-    values, vectors = np.linalg.eigh((spanning.T @ spanning).astype(np.float64))
-    kept = values > 1e-6 * values[-1]
-    return spanning @ (vectors[:, kept] / np.sqrt(values[kept])).astype(np.float32)
-
-
-def _by_parts(function: Callable[..., np.ndarray], rows: np.ndarray, other: Any) -> np.ndarray:
-    """`function(rows, other)`, on several threads where there are many rows."""
-    if rows.size <= _PART_ENTRIES:
-        return function(rows, other)
-    parts = np.array_split(rows, -(-rows.size // _PART_ENTRIES))
-    return np.concatenate(list(thread_map(lambda part: function(part, other), parts)))
 
 
 def _unit_residual(point: np.ndarray, basis: np.ndarray) -> np.ndarray:

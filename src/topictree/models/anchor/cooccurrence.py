@@ -10,9 +10,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from topictree.blocks import Block, Blocks, kernel
+from topictree.blocks import Block, Blocks, kernel, thread_map
 from topictree.blocks.products import times, transposed_times
-from topictree.blocks.simd import padded
+from topictree.blocks.simd import padded_zeros
+from topictree.models.subspace import inner, tall_times
 
 _CACHED_ENTRIES = 2_000_000  # a larger matrix is multiplied in strips, which stay in the cache
 _STRIP = 32  # columns
@@ -31,22 +32,37 @@ class Cooccurrence:
         """C among the `active` words. `self_pairs` gives the plain Gram matrix instead."""
         return cls(tokens, *tokens.sum(_margins, active.astype(np.float32), self_pairs))
 
-    def __matmul__(self, right: np.ndarray) -> np.ndarray:
-        """C @ right, for a matrix whose rows are zero wherever the margin is."""
-        width = right.shape[1]
+    def between(self, scale: np.ndarray, right: np.ndarray) -> np.ndarray:
+        """diag(scale) C diag(scale) @ right in float32, for a `scale` of 0 where the margin is."""
+        width, scale = right.shape[1], scale.astype(np.float32).reshape(-1, 1)
         step = _STRIP if right.size > _CACHED_ENTRIES else width
-        strips = [padded(right[:, k : k + step], np.float32) for k in range(0, width, step)]
-        product = np.hstack(self.tokens.sum(_pairs_times, strips))[:, :width]
-        product -= self.same_token[:, None] * right
+        parts = [slice(first, min(first + step, width)) for first in range(0, width, step)]
+
+        def strip(part: slice) -> np.ndarray:
+            scaled = padded_zeros(len(right), part.stop - part.start, np.float32)
+            np.multiply(right[:, part], scale, out=scaled[:, : part.stop - part.start])
+            return scaled
+
+        def finish(part: slice, scaled: np.ndarray, pairs: np.ndarray) -> None:
+            pairs -= self.same_token[:, None] * scaled
+            np.multiply(pairs[:, : part.stop - part.start], scale, out=product[:, part])
+
+        strips, product = list(thread_map(strip, parts)), np.empty(right.shape, np.float32)
+        sums = zip(parts, strips, self.tokens.sum(_pairs_times, strips), strict=True)
+        list(thread_map(lambda each: finish(*each), sums))
         return product
+
+    def __matmul__(self, right: np.ndarray) -> np.ndarray:
+        return self.between(self.margin > 0, right)
 
     def second_moments(self, topics: np.ndarray) -> np.ndarray:
         """R, by weighted least squares from C = AᵀRA. Its entries sum to 1."""
         present = self.margin > 0
         weighted = topics.T * (present / np.where(present, self.margin, 1))[:, None]
-        unmix = weighted @ np.linalg.pinv(topics @ weighted, rcond=1e-6, hermitian=True)
-        moments = unmix.T @ (self @ unmix)
-        moments = (moments + moments.T).astype(np.float64)
+        inverse = np.linalg.pinv(inner(topics.T, weighted), rcond=1e-6, hermitian=True)
+        unmix = tall_times(weighted, inverse)
+        moments = inner(unmix, self @ unmix)
+        moments = moments + moments.T
         return moments / moments.sum()
 
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from topictree.blocks import Blocks
 from topictree.models.anchor.anchors import Recovery
+from topictree.models.base import as_shares
 from topictree.models.flat.kl_rows import divergence_weights
 
 _MOST_SLACK = 0.1  # how much less pure than the anchor a word of its corner may be
@@ -21,8 +22,7 @@ def recover_by_divergence(recovery: Recovery) -> Recovery:
     if len(recovery.anchors) < 2:
         return recovery
     C = recovery.cooccurrence
-    present = (C.margin > 0)[:, None]
-    profiles = np.maximum(C @ (recovery.posterior * present), 0, dtype=np.float64) * present
+    profiles = np.maximum(C @ recovery.posterior, 0, dtype=np.float64)
     weights = Blocks(profiles).stack(divergence_weights, _corners(profiles, recovery), 0.0, 0.0)
     sums = weights.sum(axis=1, keepdims=True)
     posterior = np.divide(weights, sums, out=recovery.posterior.copy(), where=sums > 0)
@@ -34,5 +34,4 @@ def _corners(profiles: np.ndarray, recovery: Recovery) -> np.ndarray:
     anchors, posterior, C = recovery
     slack = np.minimum(2 / np.sqrt(np.maximum(C.documents[anchors], 1)), _MOST_SLACK)
     corners = (posterior >= (1 - slack) * posterior[anchors].diagonal()).T @ profiles
-    corners /= np.maximum(corners.sum(axis=1, keepdims=True), 1e-300)
-    return (1 - _UNSEEN) * corners + _UNSEEN * profiles.sum(axis=0) / profiles.sum()
+    return (1 - _UNSEEN) * as_shares(corners) + _UNSEEN * as_shares(profiles.sum(axis=0))

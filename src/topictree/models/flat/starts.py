@@ -6,6 +6,7 @@ from topictree.blocks import Block, Blocks, Matrix
 from topictree.blocks.products import times, transposed_times
 from topictree.blocks.simd import padded
 from topictree.models.flat.missing import gaps, has_gaps, known
+from topictree.models.subspace import orthonormal
 
 _MOST_POWER_STEPS = 12
 _SETTLED = 1e-2
@@ -75,11 +76,8 @@ def _leading_span(
         image = blocks.sum(_power_step, padded(span, blocks.dtype), means)[:, : span.shape[1]]
         if shift:
             image -= shift * span
-        exact = image.astype(np.float64, copy=False)
-        squares, vectors = np.linalg.eigh(exact.T @ exact)
-        kept = squares > _NOISE * squares[-1]
-        values = np.sqrt(squares[kept])
-        span = image @ (vectors[:, kept] / values).astype(image.dtype)
+        exact, values = orthonormal(image.astype(np.float64, copy=False), _NOISE)
+        span = exact.astype(image.dtype, copy=False)
         if span.size == 0:
             break
         if step > 0:  # the random span was not orthonormal, so its values mean nothing

@@ -5,6 +5,7 @@ convex hull of those anchors (Arora, Ge, Kannan and Moitra 2012).
 """
 
 import heapq
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from scipy.optimize import linprog
 
 from topictree.blocks import Block, Blocks
 from topictree.blocks.products import times, transposed_times
+from topictree.models.subspace import subspace_iteration
 
 _POWER_STEPS = 4
 _SPARE_DIRECTIONS = 10
@@ -89,15 +91,15 @@ def _coordinates(
     blocks: Blocks, used: np.ndarray, scale: np.ndarray, rank: int, rng: np.random.Generator
 ) -> np.ndarray:
     """XᵀU, for the leading left singular vectors U of X with its columns scaled."""
-    image = rng.standard_normal((len(used), min(rank + _SPARE_DIRECTIONS, len(used))))
-    right = np.zeros((blocks.shape[1], image.shape[1]))
-    for _ in range(_POWER_STEPS):
-        span = np.linalg.qr(image).Q
+    right = np.zeros((blocks.shape[1], min(rank + _SPARE_DIRECTIONS, len(used))))
+
+    def gram(span: np.ndarray) -> np.ndarray:
         right[used] = scale * span
-        image = scale * blocks.sum(_gram_times, right)[used]
-    values, vectors = np.linalg.eigh(span.T @ image)
-    leading = np.flatnonzero(values > _NEGLIGIBLE * values[-1])[::-1][:rank]
-    return image @ (vectors[:, leading] / np.sqrt(values[leading])) / scale
+        return scale * blocks.sum(_gram_times, right)[used]
+
+    steps = subspace_iteration(gram, rng.standard_normal((len(used), right.shape[1])))
+    last = next(islice(steps, _POWER_STEPS - 1, None))
+    return last.image @ last.leading(rank, _NEGLIGIBLE) / scale
 
 
 def _column_sizes(block: Block) -> tuple[np.ndarray, np.ndarray]:
