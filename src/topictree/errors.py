@@ -1,7 +1,11 @@
 """Errors that a user can act on."""
 
+from collections.abc import Collection
 from importlib import import_module
+from math import inf
+from numbers import Integral, Real
 from types import ModuleType
+from typing import Any
 
 
 class InputError(ValueError):
@@ -14,6 +18,26 @@ class MissingExtraError(ImportError):
 
 class Terminated(KeyboardInterrupt):
     """The system, and not the user, ended the work, so its checkpoint is kept."""
+
+
+def whole_number(value: Any, name: str, least: int = 1) -> int:
+    """The argument, or an error that names it."""
+    if not isinstance(value, Integral) or int(value) < least:
+        raise InputError(f"{name} must be a whole number from {least} up, not {value!r}.")
+    return int(value)
+
+
+def nonnegative(value: Any, name: str, most: float = inf) -> float:
+    """The same for a finite number."""
+    if not (isinstance(value, Real) and 0 <= float(value) <= most and value != inf):
+        end = "up" if most == inf else f"to {most:g}"
+        raise InputError(f"{name} must be a number from 0 {end}, not {value!r}.")
+    return float(value)
+
+
+def one_of(value: Any, name: str, choices: Collection[Any]) -> None:
+    if value not in list(choices):
+        raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

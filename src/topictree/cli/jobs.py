@@ -26,7 +26,6 @@ from topictree.cli.room import Room
 from topictree.data.dataset import Dataset, as_dataset, infer_codebook
 from topictree.data.demo import state_of_the_union
 from topictree.data.readers.files import expanded
-from topictree.data.readers.source import counted
 from topictree.data.spreadsheet import write_csv
 from topictree.data.stream import Stream
 from topictree.errors import InputError
@@ -34,6 +33,7 @@ from topictree.models.base import check_levels
 from topictree.tree import TopicTree, load
 from topictree.views.printable import printable
 from topictree.views.terminal import tree_lines
+from topictree.wording import counted
 
 _RESULTS = (
     *("model.topictree", "topics.csv", "documents.csv", "questions.csv", "levels.csv"),

@@ -8,9 +8,9 @@ import pandas as pd
 from topictree.analysis.comparison import FEWEST_RESPONDENTS, Design
 from topictree.cli.console import say
 from topictree.data.dataset import Dataset
-from topictree.data.readers.source import counted
 from topictree.errors import InputError
 from topictree.tree import TopicTree
+from topictree.wording import counted
 
 _DECIMALS = 4
 _MOST_PAIRED = 20  # groups; beyond this, each is tested against the largest alone

@@ -15,13 +15,14 @@ from topictree.data.readers import qualtrics, read_batches, read_file, read_grid
 from topictree.data.readers.bags import Bag
 from topictree.data.readers.documents import FILE_COLUMN, TEXT_COLUMN
 from topictree.data.readers.files import Paths, expanded
-from topictree.data.readers.source import Source, as_column, as_text, counted, is_text, joined
+from topictree.data.readers.source import Source, as_column, as_text, is_text, joined
 from topictree.data.readers.streams import reading
 from topictree.data.survey import Codebook
 from topictree.data.survey.inference import infer
 from topictree.data.survey.pipeline import code_survey
 from topictree.data.survey.recognize import choose_text
 from topictree.errors import InputError
+from topictree.wording import counted
 
 if TYPE_CHECKING:
     import pandas as pd

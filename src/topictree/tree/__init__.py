@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
+from topictree.data.dataset import FilePath
 from topictree.data.text.tokens import Tokenizer
 from topictree.store import load_model
-from topictree.tree.core import FilePath
 from topictree.tree.pictures import Pictures
 
 

@@ -1,6 +1,5 @@
 """Fitting, applying and saving a tree."""
 
-import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from numbers import Integral
@@ -19,7 +18,7 @@ from topictree.analysis.seeds import SeedWords, as_seeds
 from topictree.analysis.stored import StoredRows
 from topictree.analysis.tables import Rows, document_table, term_table, topic_table
 from topictree.blocks import serial_blas
-from topictree.data.dataset import Names, as_dataset
+from topictree.data.dataset import FilePath, Names, as_dataset
 from topictree.data.encoding import Encoding
 from topictree.data.stream import Stream, as_stream
 from topictree.data.text.tokens import Tokenizer
@@ -29,8 +28,6 @@ from topictree.models.footprint import reserve_early
 from topictree.models.methods import choose_method
 from topictree.store import save_model
 from topictree.views.terminal import tree_lines
-
-FilePath = str | os.PathLike[str]
 
 
 class Core(BaseEstimator):

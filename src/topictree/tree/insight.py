@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -19,7 +18,7 @@ from topictree.analysis.quality import quality_table
 from topictree.analysis.refits import stability_table, tree_differences
 from topictree.analysis.terms import RELEVANCE
 from topictree.blocks import serial_blas
-from topictree.errors import InputError
+from topictree.errors import InputError, whole_number
 from topictree.models.base import generator
 from topictree.tree.core import Core
 from topictree.views.printable import printable
@@ -62,11 +61,11 @@ class Insight(Core):
         `by` is "probability", "frex" or "relevance", which goes from lift at `relevance=0` to
         probability at 1. Questions are ranked by their weight, unless `by` is "frex".
         """
-        return ranked_terms(self.fitted.hierarchy, topic, _count(n), by, relevance)
+        return ranked_terms(self.fitted.hierarchy, topic, whole_number(n, "n"), by, relevance)
 
     def find_topics(self, query: str, n: int = 5, *, level: int | None = -1) -> pd.DataFrame:
         """The `n` topics of a word, a text or a question. `score` is the part that each takes."""
-        return topics_of(self.fitted.hierarchy, query, level, _count(n))
+        return topics_of(self.fitted.hierarchy, query, level, whole_number(n, "n"))
 
     def get_topic_quality(self, data: Any = None, *, level: int | None = None) -> pd.DataFrame:
         """A row for each topic: coherence, coverage, exclusivity and anchor.
@@ -88,7 +87,7 @@ class Insight(Core):
         hierarchy = self.fitted.hierarchy
         topics = [(d, i) for d, level in enumerate(hierarchy.levels) for i in range(len(level.ids))]
         topics = topics if topic is None else [hierarchy.locate(topic)]
-        return representative_table(hierarchy, self.rows(data), topics, _count(n))
+        return representative_table(hierarchy, self.rows(data), topics, whole_number(n, "n"))
 
     @serial_blas()
     def get_unexplained_docs(self, data: Any = None, *, n: int = 20) -> pd.DataFrame:
@@ -101,7 +100,7 @@ class Insight(Core):
         rows = self.rows(data)
         scores = misfit(self.fitted, rows)
         table = pd.DataFrame({"row": np.arange(len(scores)), "misfit": scores})
-        worst = [table.dropna().nlargest(_count(n), "misfit"), table[np.isnan(scores)]]
+        worst = [table.dropna().nlargest(whole_number(n, "n"), "misfit"), table[np.isnan(scores)]]
         return with_documents(pd.concat(worst, ignore_index=True), rows)
 
     def topics_per_class(
@@ -217,7 +216,9 @@ class Insight(Core):
         if len(rows.dataset) < 4:
             raise InputError("Stability needs at least 4 rows to halve. Give more.")
         labels = None if y is None else values_of(y, rows.dataset, "labels").to_numpy()
-        return stability_table(self.fitted, rows.matrix, labels, _count(n_refits, "n_refits"), rng)
+        return stability_table(
+            self.fitted, rows.matrix, labels, whole_number(n_refits, "n_refits"), rng
+        )
 
     def rename_topics(self, names: Mapping[str, str]) -> Self:
         """Name topics, as in `{"T1": "Economy"}`. An empty name brings back the automatic one."""
@@ -238,9 +239,3 @@ class Insight(Core):
     def _edited(self, edit: edits.Edit) -> Self:
         self._fitted, self._rows = edit.applied(self.fitted, self._rows)
         return self
-
-
-def _count(n: int, name: str = "n") -> int:
-    if not isinstance(n, Integral) or n < 1:
-        raise InputError(f"{name} must be a whole number from 1 up, not {n!r}.")
-    return n

@@ -7,9 +7,9 @@ from typing import Any
 import pandas as pd
 
 from topictree.atomic import replacing
-from topictree.errors import InputError
-from topictree.tree.core import FilePath
-from topictree.tree.insight import Insight, _count
+from topictree.data.dataset import FilePath
+from topictree.errors import InputError, whole_number
+from topictree.tree.insight import Insight
 from topictree.views.curves import convergence_chart, level_choice_chart
 from topictree.views.diagrams import flow_chart, hierarchy_chart
 from topictree.views.figure import Figure
@@ -80,7 +80,7 @@ class Pictures(Insight):
     def plot_terms(self, topics: Topics = None, *, level: int = -1, n: int = 8) -> Figure:
         """The `n` leading terms of the given topics, or of each topic of a level."""
         hierarchy, nodes = self.fitted.hierarchy, self._nodes(topics, level)
-        columns = telling_terms(hierarchy, nodes, _count(n))
+        columns = telling_terms(hierarchy, nodes, whole_number(n, "n"))
         return Figure(term_panels(hierarchy, columns).grid(nodes))
 
     def plot_heatmap(self, *, level: int | None = None, n: int | None = None) -> Figure:
@@ -88,7 +88,9 @@ class Pictures(Insight):
 
         `n` is the number of terms taken from each topic. By default they fill about a page.
         """
-        return Figure(heatmap_chart(self.fitted.hierarchy, level, None if n is None else _count(n)))
+        return Figure(
+            heatmap_chart(self.fitted.hierarchy, level, None if n is None else whole_number(n, "n"))
+        )
 
     def plot_groups(
         self,

@@ -13,9 +13,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from topictree.data.readers.source import counted
 from topictree.data.readers.streams import COMPRESSIONS, TextFile, reading
 from topictree.errors import InputError
+from topictree.wording import counted
 
 # Empty documents and unused words take no room in the file, but they do in memory.
 MOST_UNUSED = 5_000_000

@@ -6,9 +6,10 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from topictree.data.readers.source import Source, counted, joined, listed
+from topictree.data.readers.source import Source, joined
 from topictree.data.readers.streams import TextFile, encoding_of
 from topictree.errors import InputError
+from topictree.wording import counted, listed
 
 TEXT_COLUMN, FILE_COLUMN = "text", "file"
 _DOCUMENT_SUFFIXES = ("", ".txt", ".text", ".md", ".markdown", ".rst")

@@ -8,9 +8,10 @@ from typing import Any
 import pyarrow as pa
 
 from topictree.data.readers.grid import ROWS_LOOKED_AT, header_position, is_data, source_below
-from topictree.data.readers.source import Source, listed
+from topictree.data.readers.source import Source
 from topictree.data.readers.streams import damaged
 from topictree.errors import InputError
+from topictree.wording import listed
 
 SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _MOST_BYTES = 4 << 30  # unpacked

@@ -8,7 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from topictree.data.readers.source import Source, counted, distinct_names, listed
+from topictree.data.readers.source import Source, distinct_names
+from topictree.wording import counted, listed
 
 ROWS_LOOKED_AT = 60
 _NUMBER = re.compile(r"[-+]?[0-9][0-9.,]*(?:[eE][-+]?[0-9]+|%)?")

@@ -8,8 +8,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from topictree.data.readers.source import as_text, is_text, listed
+from topictree.data.readers.source import as_text, is_text
 from topictree.errors import InputError
+from topictree.wording import listed
 
 _SAMPLE_ROWS = 1_000
 _DOCUMENT_NAME = re.compile(

@@ -8,8 +8,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from topictree.data.readers.source import Declared, Source, as_text, counted, name_key
+from topictree.data.readers.source import Declared, Source, as_text, name_key
 from topictree.errors import InputError
+from topictree.wording import counted
 
 _BOX = re.compile(
     r"(?P<field>.+?)___(?P<code>\w+)|(?P<label>.*)\(choice=(?P<choice>.*)\)", re.DOTALL

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 import numpy as np
 
 from topictree.data.readers import read_grid
-from topictree.data.readers.source import as_text, listed
+from topictree.data.readers.source import as_text
 from topictree.data.readers.streams import reading
 from topictree.data.spreadsheet import unguarded, write_csv
 from topictree.data.survey.entry import (
@@ -23,6 +23,7 @@ from topictree.data.survey.entry import (
 )
 from topictree.data.survey.tally import answer_key
 from topictree.errors import InputError
+from topictree.wording import listed
 
 if TYPE_CHECKING:
     import pandas as pd

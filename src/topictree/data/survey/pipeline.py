@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from topictree.data.readers.source import Declared, Source, listed
+from topictree.data.readers.source import Declared, Source
 from topictree.data.survey import summary
 from topictree.data.survey.answers import read_answers
 from topictree.data.survey.codebook import Codebook
@@ -14,6 +14,7 @@ from topictree.data.survey.entry import Entry
 from topictree.data.survey.inference import UNORDERED, infer, scale_for
 from topictree.data.survey.tally import Tally
 from topictree.errors import InputError
+from topictree.wording import listed
 
 
 @dataclass

@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from topictree.data.readers.prose import Prose, evident_text, prose_columns, sample_of
-from topictree.data.readers.source import Source, is_text, listed
+from topictree.data.readers.source import Source, is_text
 from topictree.data.survey.inference import CONTACT, UNORDERED, infer
+from topictree.wording import listed
 
 _FEWEST_QUESTIONS = 3
 _MANY_QUESTIONS = 7  # more ratings than a review has stars, votes and flags

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from topictree.data.readers.source import counted, listed
 from topictree.data.survey.answers import Answers
 from topictree.data.survey.entry import Entry, Scale
 from topictree.data.survey.inference import UNORDERED
 from topictree.data.survey.tally import Tally
+from topictree.wording import counted, listed
 
 
 def codebook_notes(entries: list[Entry]) -> Iterator[str]:

@@ -9,7 +9,6 @@ import pandas as pd
 from topictree.analysis.fitted import Fitted
 from topictree.analysis.hierarchy import Hierarchy
 from topictree.analysis.terms import RELEVANCE, largest
-from topictree.data.readers.source import counted
 from topictree.models.base import as_shares
 from topictree.views.curves import level_choice_chart
 from topictree.views.diagrams import flow_chart
@@ -26,6 +25,7 @@ from topictree.views.panels import (
     term_panels,
     time_panels,
 )
+from topictree.wording import counted
 
 _TERMS, _QUESTIONS = 20, 40
 _SLIDER_STEPS = 10
