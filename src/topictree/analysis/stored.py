@@ -11,7 +11,7 @@ from scipy import sparse
 from topictree.analysis.hierarchy import Hierarchy, Usage, usage_of
 from topictree.analysis.tables import Rows, rows_under
 from topictree.blocks import Block, Blocks
-from topictree.blocks.matrix import contents
+from topictree.blocks.matrix import contents, joined_rows
 from topictree.blocks.stored import StoredBlocks
 from topictree.data.encoding import Encoding
 from topictree.data.readers.source import joined
@@ -57,12 +57,12 @@ class StoredRows:
         chosen = _sample_of(self.tables)
         dataset = self.stream.dataset(joined(list(self.tables.each(_chosen_cells, chosen))))
         levels = zip(*self.weights.each(_chosen_weights, chosen), strict=True)
-        counts = sparse.vstack(list(self.counts.each(_chosen_counts, chosen)), format="csr")
+        counts = joined_rows(list(self.counts.each(_chosen_counts, chosen)))
         return rows_under(hierarchy, dataset, counts, list(map(np.concatenate, levels)))
 
 
 def sampled_counts(counts: Blocks) -> sparse.csr_array:
-    return sparse.vstack(counts.map(_chosen_counts, _sample_of(counts)), format="csr")
+    return joined_rows(counts.map(_chosen_counts, _sample_of(counts)))
 
 
 def _sample_of(blocks: Blocks) -> np.ndarray:

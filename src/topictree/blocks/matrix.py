@@ -109,7 +109,7 @@ class Blocks:
     def __getitem__(self, kept: np.ndarray) -> "Blocks":
         """The rows that a mask marks."""
         self.attach("kept", kept)
-        return self.derived(_kept_rows)
+        return Blocks(joined_rows(self.map(kept_rows)))  # split afresh, for blocks worth a step
 
     def _lay_out(self, outlines: Sequence[Outline]) -> list[Span]:
         """Take on the shape of these parts, and number the rows of those that have any."""
@@ -140,7 +140,14 @@ def add(total: Any, part: Any) -> Any:
     return total
 
 
-def _kept_rows(block: Block) -> Matrix:
+def joined_rows(parts: Sequence[Matrix]) -> Matrix:
+    if len(parts) == 1:
+        return parts[0]
+    dense = isinstance(parts[0], np.ndarray)
+    return np.concatenate(parts) if dense else sparse.vstack(parts, format="csr")
+
+
+def kept_rows(block: Block) -> Matrix:
     return block.X[block.state.pop("kept")]
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from topictree.blocks.matrix import Block, Blocks, Outline, Result, Span
+from topictree.blocks.matrix import Block, Blocks, Outline, Result, Span, kept_rows
 
 
 @dataclass(frozen=True)
@@ -81,6 +81,10 @@ class StoredBlocks(Blocks):
         matrix = next(self.place.numbers)
         pairs = zip(self.spans, self._run(step, shared, into=matrix), strict=True)
         return StoredBlocks(self.place, matrix, {span.part: made for span, made in pairs})
+
+    def __getitem__(self, kept: np.ndarray) -> "StoredBlocks":
+        self.attach("kept", kept)
+        return self.derived(kept_rows)
 
     def attach(self, name: str, values: np.ndarray) -> None:
         own = {part: values[first : first + n_rows] for part, first, n_rows in self.spans}

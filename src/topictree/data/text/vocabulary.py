@@ -18,7 +18,7 @@ from scipy import sparse
 
 from topictree.blocks import Block, Blocks, as_blocks, thread_map
 from topictree.blocks.compiled import kernel
-from topictree.blocks.matrix import contents
+from topictree.blocks.matrix import contents, joined_rows
 from topictree.data.copies import earlier_copies, without_mass_copies
 from topictree.data.text.phrases import NO_UNIT, ROUNDS, Merger, find_phrases
 from topictree.data.text.stop_words import detect_languages, stop_words_of
@@ -230,10 +230,7 @@ def _text_blocks(texts: pa.ChunkedArray | Blocks) -> Blocks:
 
 
 def _like(texts: pa.ChunkedArray | Blocks, counts: Blocks) -> Any:
-    if isinstance(texts, Blocks):
-        return counts
-    first, *rest = counts.map(contents)
-    return sparse.vstack([first, *rest], format="csr") if rest else first
+    return counts if isinstance(texts, Blocks) else joined_rows(counts.map(contents))
 
 
 class _Tokenized(NamedTuple):

@@ -1,13 +1,15 @@
 """Neural NMF: all layers at once, by backpropagation through exact least squares."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from importlib import import_module
 from typing import Any
 
 import numpy as np
 
-from topictree.errors import InputError
+from topictree.errors import one_of
+from topictree.models.flat.least_squares import squared_norm
 from topictree.models.stacked.backprop import LOSSES, Loss, loss_and_gradients
 from topictree.models.stacked.layered import LayeredNMF
 from topictree.models.stacked.layerwise import (
@@ -28,6 +30,8 @@ from topictree.models.stacked.projected import (
 )
 
 _SOLVERS = {"pivoting": "topictree.solvers.pivoting", "skm": "topictree.solvers.hildreth"}
+_FEWEST_SAMPLED, _ROWS_PER_TERM, _ROWS_PER_TOPIC = 10_000, 10, 300
+_LIKE_THE_SAMPLE = 1.1  # a higher loss on all rows shows that the sample missed some kind of them
 
 
 class NeuralNMF(LayeredNMF):
@@ -67,17 +71,32 @@ class NeuralNMF(LayeredNMF):
 
     def _check_settings(self) -> None:
         super()._check_settings()
-        for name, choices in ("loss", LOSSES), ("solver", tuple(_SOLVERS)):
-            if (value := getattr(self, name)) not in choices:
-                raise InputError(f"{name} must be one of {', '.join(choices)}, not {value!r}.")
+        one_of(self.loss, "loss", LOSSES)
+        one_of(self.solver, "solver", _SOLVERS)
 
     def _solver(self) -> Solver:
         return import_module(_SOLVERS[self.solver]).solve_normal
 
     def _fit_stack(self, stack: Stack, rng: np.random.Generator) -> None:
+        n_rows, n_terms = stack.blocks.shape
+        enough = max(_FEWEST_SAMPLED, _ROWS_PER_TERM * n_terms, _ROWS_PER_TOPIC * stack.sizes[0])
+        if n_rows >= 3 * enough and not stack.n_classes:
+            # A sample brings the topics close, and all rows then need few epochs.
+            sample = replace(stack, blocks=stack.blocks[rng.random(n_rows) < enough / n_rows])
+            self._fit_afresh(sample, rng)
+            stack.factors, stack.norm = sample.factors, stack.blocks.sum(squared_norm) or 1.0
+            self._descend(stack)
+            if stack.losses[0] <= _LIKE_THE_SAMPLE * sample.losses[-1]:
+                return
+        self._fit_afresh(stack, rng)
+
+    def _fit_afresh(self, stack: Stack, rng: np.random.Generator) -> None:
         fit_finest(stack, rng)
         for _ in stack.sizes[1:]:
             add_layer(stack)
+        self._descend(stack)
+
+    def _descend(self, stack: Stack) -> None:
         epoch = partial(evaluate, stack, Loss.named(self.loss, len(stack.sizes)), self._solver())
         stack.adopt(descend(epoch, stack.factors + stack.readouts, self.max_iter, self.tol))
 
