@@ -1,11 +1,17 @@
 """Errors that a user can act on."""
 
+import warnings
 from collections.abc import Collection
 from importlib import import_module
+from inspect import currentframe
+from itertools import takewhile
 from math import inf
 from numbers import Integral, Real
+from traceback import walk_stack
 from types import ModuleType
 from typing import Any
+
+_BETWEEN = "topictree", "contextlib", "sklearn"  # the packages between a user's call and ours
 
 
 class InputError(ValueError):
@@ -38,6 +44,13 @@ def nonnegative(value: Any, name: str, most: float = inf) -> float:
 def one_of(value: Any, name: str, choices: Collection[Any]) -> None:
     if value not in list(choices):
         raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
+
+
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
+    """A warning that points to the user's own line."""
+    callers = (frame.f_globals.get("__name__", "") for frame, _ in walk_stack(currentframe()))
+    level = 1 + len(list(takewhile(lambda name: name.partition(".")[0] in _BETWEEN, callers)))
+    warnings.warn(message, category, stacklevel=level)
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

@@ -108,7 +108,7 @@ def test_questions_are_found_by_their_words(survey_tree):
 def test_bad_input(tree, survey_tree):
     for call, cause in [
         (lambda: tree.get_topic("T9"), "no topic 'T9'"),
-        (lambda: tree.get_topic("T1", by="lift"), "ranked by"),
+        (lambda: tree.get_topic("T1", by="lift"), "by must be one of"),
         (lambda: tree.get_topic("T1", relevance=2), "0 to 1"),
         (lambda: tree.get_topic("T1", n=0), "from 1 up"),
         (lambda: tree.find_topics("galaxxy"), "Did you mean 'galaxy'"),

@@ -8,7 +8,7 @@ from topictree.blocks import Blocks, matrix
 from topictree.models.stacked.backprop import LOSSES, Loss, loss_and_gradients
 from topictree.models.stacked.labels import add_targets
 from topictree.models.stacked.layerwise import normalized
-from topictree.models.stacked.network import LEAST_COVERAGE, Network, Pool
+from topictree.models.stacked.network import Network, Pool
 
 
 def problem(kind, sizes, seed=0):
@@ -35,7 +35,7 @@ def reference_loss(X, factors, name):
             own[at] += error**2
             of_data[at] += np.sum((x - weights @ topics[at])[known] ** 2)
             inputs, seen = weights, np.sum(topics[at][:, known] ** 2, axis=1)
-            assert seen.min() > LEAST_COVERAGE
+            assert seen.min() > 0.2 * known.mean()  # no ridge
     return {"levels": of_data.sum(), "last": of_data[-1], "layers": own.sum()}[name]
 
 

@@ -250,8 +250,8 @@ def test_ways_to_write_labels(labels, classes):
     [
         (NeuralNMF(), [0, 1], "each of the 90 rows"),
         (NeuralNMF(), np.linspace(0, 1, 90), "continuous"),
-        (NeuralNMF(loss="kl"), None, "levels, last, layers"),
-        (NeuralNMF(solver="cd"), None, "pivoting, skm"),
+        (NeuralNMF(loss="kl"), None, "'levels', 'last', 'layers'"),
+        (NeuralNMF(solver="cd"), None, "'pivoting', 'skm'"),
         (DeepNMF(pool_size=0), None, "pool_size"),
         (HierarchicalNMF(max_iter=0), None, "max_iter"),
         (HierarchicalNMF(label_weight=-1), None, "label_weight"),

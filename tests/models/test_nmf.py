@@ -134,7 +134,7 @@ def test_dead_and_repeated_topics_are_revived(loss, start):
 
 
 def test_penalties_that_empty_a_topic_are_reported():
-    with pytest.warns(FewerTopicsWarning, match="only 0 of the 4.*penalties"):
+    with pytest.warns(FewerTopicsWarning, match="only 0 of the 4.*penalty"):
         NMF(4, alpha_W=100, l1_ratio=1, random_state=0).fit(counts())
 
 
@@ -189,8 +189,8 @@ def test_float32_takes_any_scale(loss, scale):
 @pytest.mark.parametrize(
     ("arguments", "given", "message"),
     [
-        ({"beta_loss": "itakura-saito"}, {}, "no loss"),
-        ({"init": "svd"}, {}, "no init"),
+        ({"beta_loss": "itakura-saito"}, {}, "loss must be one of"),
+        ({"init": "svd"}, {}, "init must be one of"),
         ({"init": "custom"}, {}, "both init"),
         ({"init": "custom"}, {"H": np.ones((2, 3))}, r"\(2, 40\)"),
         ({"init": "custom"}, {"H": -np.ones((2, 40))}, "Negative"),

@@ -18,11 +18,18 @@ def problem(k):
     return Block(np.where(missing, np.nan, X), 0), ~missing, topics
 
 
+def ridges(observed, topics):
+    """What each row's squared length of each topic lacks of the documented floor."""
+    floor = 0.2 * observed.mean(axis=1, keepdims=True) * np.sum(topics**2, axis=1)
+    return np.maximum(floor - observed @ topics.T**2, 0)
+
+
 @pytest.mark.parametrize("k", [1, 7, 8, 19])
 def test_normal_equations_cover_the_observed_cells(k):
     block, observed, topics = problem(k)
-    grams, rhs = least_squares.normal_equations(block, Basis.of(topics, block.X.dtype))
+    grams, rhs, _ = least_squares.normal_equations(block, Basis.of(topics, block.X.dtype))
     expected = np.einsum("nm,im,jm->nij", observed, topics, topics)
+    expected += ridges(observed, topics)[:, None] * np.eye(k)
     np.testing.assert_allclose(grams, expected, rtol=1e-10, atol=0)
     np.testing.assert_allclose(rhs, np.nan_to_num(block.X) @ topics.T)
 
@@ -32,12 +39,13 @@ def test_row_weights_match_scipy_however_the_rows_are_split(monkeypatch):
     block, observed, topics = problem(5)
     basis = Basis.of(topics, block.X.dtype)
     weights = least_squares.row_weights(block, basis)
+    damping = ridges(observed, topics)
     best = [
-        optimize.nnls(topics[:, seen].T, x[seen])[1] ** 2
-        for x, seen in zip(block.X, observed, strict=True)
-        if seen.any()
+        optimize.nnls(np.r_[topics[:, seen].T, np.diag(ridge**0.5)], np.r_[x[seen], [0] * 5])[1]
+        for x, seen, ridge in zip(block.X, observed, damping, strict=True)
     ]
-    assert least_squares.squared_error(block, weights, basis) == pytest.approx(sum(best))
+    found = least_squares.squared_error(block, weights, basis) + np.sum(damping * weights**2)
+    assert found == pytest.approx(np.sum(np.square(best)))
 
 
 def test_fitted_times_leaves_out_missing_cells():

@@ -1,14 +1,13 @@
 """The columns that rows are compared by: groups, sampling weights and clusters."""
 
 import re
-import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from topictree.data.dataset import Dataset
-from topictree.errors import InputError
+from topictree.errors import InputError, warn
 
 NO_VALUE = frozenset({"", "na", "n/a", "#n/a", "nan", "nat", "null", "."})
 
@@ -23,10 +22,9 @@ def values_of(given: Any, dataset: Dataset, role: str) -> pd.Series:
     if isinstance(given, str):
         column = dataset.column(given)
         if dataset.codebook and any(item.column == column.name for item in dataset.codebook.items):
-            warnings.warn(
+            warn(
                 f"{column.name!r} is one of the modelled questions, so the topics differ by it "
-                "whatever the answers. Fit with keep_out= to use it for comparing alone.",
-                stacklevel=4,
+                "whatever the answers. Fit with keep_out= to use it for comparing alone."
             )
         return column
     if np.ndim(given) != 1 or len(given) != len(dataset):

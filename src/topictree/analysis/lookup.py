@@ -1,7 +1,6 @@
 """From a topic to its terms, and from a term to its topics."""
 
 from difflib import get_close_matches
-from numbers import Real
 
 import numpy as np
 import pandas as pd
@@ -10,7 +9,7 @@ import pyarrow as pa
 from topictree.analysis.hierarchy import Hierarchy
 from topictree.analysis.terms import frex, largest, relevance
 from topictree.data.encoding import Encoding
-from topictree.errors import InputError
+from topictree.errors import InputError, nonnegative, one_of
 from topictree.models.base import as_shares
 
 _RANKINGS = "relevance", "probability", "frex"
@@ -20,10 +19,8 @@ def ranked_terms(
     hierarchy: Hierarchy, topic: str, count: int, by: str, balance: float
 ) -> pd.DataFrame:
     """A topic's best terms, with their `weight` in it and the `score` that ranks them."""
-    if (by := str(by).lower()) not in _RANKINGS:
-        raise InputError(f"Terms are ranked by {', '.join(_RANKINGS)}, not {by!r}.")
-    if not isinstance(balance, Real) or not 0 <= float(balance) <= 1:
-        raise InputError(f"relevance must be a number from 0 to 1, not {balance!r}.")
+    one_of(by := str(by).lower(), "by", _RANKINGS)
+    balance = nonnegative(balance, "relevance", 1)
     depth, index = hierarchy.locate(topic)
     level, encoding = hierarchy.levels[depth], hierarchy.encoding
     strength = abs(level.topics)
@@ -31,7 +28,7 @@ def ranked_terms(
     if by == "frex":
         scores = frex(strength, index)
     elif by == "relevance" and encoding.counts_words:
-        scores = relevance(strength, level.shares, float(balance))[index]
+        scores = relevance(strength, level.shares, balance)[index]
     best = largest(np.where(strength[index] > 0, scores, -1)[None], count)[0]
     best, labels = best[strength[index, best] > 0], encoding.labels
     terms = [labels[term] for term in best]

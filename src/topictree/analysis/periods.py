@@ -1,14 +1,13 @@
 """Times as people type them, cut into periods."""
 
 import warnings
-from numbers import Integral
 
 import numpy as np
 import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
 from topictree.analysis.columns import NO_VALUE, Grouping, as_numbers, distinct
-from topictree.errors import InputError
+from topictree.errors import InputError, whole_number
 
 MOST_PERIODS = 30
 _UNITS = {"h": "%Y-%m-%d %H:00", "D": "%Y-%m-%d", "W": "%Y-%m-%d", "M": "%Y-%m", "Q": "%Y Q%q"}
@@ -18,8 +17,8 @@ _NUMERIC_DATE = r"^(\d{1,2})[-/.](\d{1,2})[-/.](?:\d{4}|\d{2})\b"
 
 def periods_of(values: pd.Series, bins: int | None = None) -> Grouping:
     """At most `bins` round periods. The labels are `time`, a period's start, and `period`."""
-    if bins is not None and not (isinstance(bins, Integral) and bins >= 2):
-        raise InputError(f"bins must be a whole number from 2 up, not {bins!r}.")
+    if bins is not None:
+        whole_number(bins, "bins", 2)
     if values.dtype.kind == "M":
         codes, index = pd.factorize(values)
         found = pd.Series(index)

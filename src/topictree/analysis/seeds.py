@@ -1,13 +1,12 @@
 """Seed words: the topics that a user expects."""
 
-import warnings
 from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 from typing import Any, NamedTuple
 
 from topictree.data.encoding import Encoding
-from topictree.data.text.tokens import fold
-from topictree.errors import InputError
+from topictree.data.text.tokens import as_term
+from topictree.errors import InputError, warn
 
 SeedWords = Mapping[str, Iterable[str]] | Iterable[Iterable[str]] | None
 _MOST_EXPLAINED = 8
@@ -49,7 +48,7 @@ def seed_columns(seeds: list[Seed], encoding: Encoding) -> list[tuple[str, list[
         return []
     parts_of = encoding.parts
     column = {
-        _key(term): number
+        as_term(term): number
         for terms in (encoding.labels, encoding.terms)
         for number, term in enumerate(terms)
         if len(parts_of[number]) == 1
@@ -59,8 +58,10 @@ def seed_columns(seeds: list[Seed], encoding: Encoding) -> list[tuple[str, list[
     for name, words in seeds:
         columns: dict[int, None] = {}
         for word in words:
-            whole = _key(word) in column or encoding.vocabulary is None
-            parts = [_key(word)] if whole else _key(word).split()  # a phrase seeds by its words
+            whole = as_term(word) in column or encoding.vocabulary is None
+            parts = (
+                [as_term(word)] if whole else as_term(word).split()
+            )  # a phrase seeds by its words
             known = [column[part] for part in parts if part in column]
             columns |= dict.fromkeys(known)
             missing += [word] * (not known)
@@ -74,16 +75,12 @@ def seed_columns(seeds: list[Seed], encoding: Encoding) -> list[tuple[str, list[
         if not found:
             raise InputError(f"{message} Give words that the data uses, other than stop words.")
         message += f" That leaves {lost} of the {len(seeds)} topics unseeded." * bool(lost)
-        warnings.warn(message, MissingSeedWarning, stacklevel=5)
+        warn(message, MissingSeedWarning)
     return found
 
 
-def _key(word: str) -> str:
-    return " ".join(fold(word).split())
-
-
 def _explained(missing: list[str], terms: Iterable[str]) -> str:
-    near = [get_close_matches(_key(word), terms, 1, 0.8) for word in missing[:_MOST_EXPLAINED]]
+    near = [get_close_matches(as_term(word), terms, 1, 0.8) for word in missing[:_MOST_EXPLAINED]]
     hints = [f" (did you mean {close[0]!r}?)" if close else "" for close in near]
     hints += [""] * (len(missing) - len(hints))
     return ", ".join(repr(word) + hint for word, hint in zip(missing, hints, strict=True))

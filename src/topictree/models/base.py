@@ -1,18 +1,19 @@
 """What all estimators share: the checks of their input, and scikit-learn's conventions."""
 
 from collections.abc import Sequence
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
 
 from topictree.blocks import Blocks, Matrix
 from topictree.blocks.checks import as_csr, check_entries
 from topictree.blocks.cluster import is_dask
-from topictree.errors import InputError
+from topictree.errors import InputError, nonnegative, warn, whole_number
 from topictree.models.distributed import dask_blocks
 
 MOST_TOPICS = 2_000
@@ -100,10 +101,19 @@ def level_index(level: int, n_levels: int) -> int:
 
 
 def check_stopping(max_iter: int, tol: float) -> None:
-    if not isinstance(max_iter, Integral) or max_iter < 1:
-        raise InputError(f"max_iter must be a whole number from 1 up, not {max_iter!r}.")
-    if not isinstance(tol, Real) or not 0 <= float(tol) < np.inf:
-        raise InputError(f"tol must be a number from 0 up, not {tol!r}.")
+    whole_number(max_iter, "max_iter")
+    nonnegative(tol, "tol")
+
+
+def warn_of_few_topics(carried: int, wanted: int, advice: str) -> None:
+    if carried < wanted:
+        message = f"The data carries only {carried} of the {wanted} topics asked for. {advice}"
+        warn(message, FewerTopicsWarning)
+
+
+def warn_of_no_convergence(max_iter: int) -> None:
+    message = f"The fit was still improving at max_iter={max_iter}. Raise max_iter or tol."
+    warn(message, ConvergenceWarning)
 
 
 def generator(random_state: Any) -> np.random.Generator:

@@ -1,6 +1,5 @@
 """The Python side of the compiled loop: options, sample sizes, callbacks and the history."""
 
-import warnings
 from collections.abc import Callable, Sequence
 from math import inf
 from numbers import Integral, Real
@@ -8,7 +7,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from topictree.errors import InputError
+from topictree.errors import InputError, nonnegative, one_of, warn, whole_number
 from topictree.solvers import projections as loop
 from topictree.solvers.rows import guarded
 from topictree.solvers.sampling import ring_length
@@ -38,11 +37,10 @@ _EMPTY = np.empty((0, 0))
 
 
 def check_limits(rtol: float, atol: float, maxiter: int | None, relaxation: float) -> None:
-    for name, value in ("rtol", rtol), ("atol", atol):
-        if not (isinstance(value, Real) and 0 <= float(value) < inf):
-            raise InputError(f"{name} is {value!r}. Give a number from 0 up.")
-    if maxiter is not None and not (isinstance(maxiter, Integral) and maxiter >= 0):
-        raise InputError(f"maxiter is {maxiter!r}. Give a whole number from 0 up, or None.")
+    nonnegative(rtol, "rtol")
+    nonnegative(atol, "atol")
+    if maxiter is not None:
+        whole_number(maxiter, "maxiter", 0)
     if not (isinstance(relaxation, Real) and 0 < float(relaxation) <= 2):
         raise InputError(f"relaxation is {relaxation!r}. Give a number above 0 and at most 2.")
 
@@ -58,7 +56,7 @@ def starting_point(x0: Any, n: int) -> np.ndarray:
 def warn_unconverged(message: str) -> None:
     from sklearn.exceptions import ConvergenceWarning  # scikit-learn is slow to import
 
-    warnings.warn(message, ConvergenceWarning, stacklevel=3)
+    warn(message, ConvergenceWarning)
 
 
 def _seed(random_state: Any) -> int:
@@ -95,8 +93,7 @@ class Walk:
         automatic = isinstance(sample_size, str) and sample_size == "auto"
         if selection == "auto":
             selection = "distance" if automatic else "residual"
-        if selection not in RULES:
-            raise InputError(f"selection is {selection!r}. Choose auto, {', '.join(RULES)}.")
+        one_of(selection, "selection", ["auto", *RULES])
         if selection in ("cyclic", "greedy") and not automatic:
             raise InputError(f"selection={selection!r} draws no sample. Leave sample_size out.")
         if callback is not None and not callable(callback):

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 
 from topictree.blocks.checks import check_entries
-from topictree.errors import InputError
+from topictree.errors import InputError, whole_number
 
 _FLOOR = 1e-6  # of a topic's largest entry: a logarithm cannot start at 0
 
@@ -24,8 +24,7 @@ class UnfoldedNMF(torch.nn.Module):
 
     def __init__(self, in_features: int, n_components: int, n_steps: int = 5) -> None:
         super().__init__()
-        if n_steps < 1:
-            raise InputError(f"n_steps must be a whole number from 1 up, not {n_steps!r}.")
+        whole_number(n_steps, "n_steps")
         start = torch.randn(n_components, in_features)
         self.log_topics = torch.nn.Parameter(start.repeat(n_steps, 1, 1))
 

@@ -66,6 +66,11 @@ def fold(text: str) -> str:
     return _DECORATION.sub(r"\1", unicodedata.normalize("NFKC", text).lower())
 
 
+def as_term(typed: str) -> str:
+    """A word or phrase that a user gives, as the vocabulary would spell it."""
+    return " ".join(fold(typed).split())
+
+
 def tokenize(batch: pa.ChunkedArray, tokenizer: Tokenizer | None = None) -> Tokens:
     if tokenizer is not None:
         return _users_tokens(batch, tokenizer)

@@ -22,7 +22,7 @@ from topictree.blocks.matrix import contents, joined_rows
 from topictree.data.copies import earlier_copies, without_mass_copies
 from topictree.data.text.phrases import NO_UNIT, ROUNDS, Merger, find_phrases
 from topictree.data.text.stop_words import detect_languages, stop_words_of
-from topictree.data.text.tokens import SPACELESS, Tokenizer, Tokens, batches, fold, tokenize
+from topictree.data.text.tokens import SPACELESS, Tokenizer, Tokens, as_term, batches, tokenize
 from topictree.errors import InputError
 
 MOST_TERMS = 100_000
@@ -138,7 +138,7 @@ def learn_vocabulary(
 
     least = least_documents(blocks.shape[0], frequencies.total())
     languages = [language] if language else detect_languages(frequencies)
-    added = {form for word in stop_words for form in (word, " ".join(fold(word).split()))}
+    added = {form for word in stop_words for form in (word, as_term(word))}
     dropped = added.union(*map(stop_words_of, languages))
     words = sorted(word for word, uses in frequencies.items() if uses >= least)
     if tokenizer is None:

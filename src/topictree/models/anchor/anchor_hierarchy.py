@@ -15,7 +15,7 @@ from topictree.models.anchor.anchors import Recovery
 from topictree.models.anchor.cooccurrence import Cooccurrence
 from topictree.models.anchor.counts import Reading, as_tokens
 from topictree.models.anchor.refinement import Refinement, links_of
-from topictree.models.base import check_levels
+from topictree.models.base import as_shares, check_levels
 from topictree.models.footprint import reserve_memory
 
 _ROUNDING = 1e-7  # the share of all tokens that float32 moves by itself
@@ -85,8 +85,7 @@ class AnchorHierarchy(AnchorModel):
         frequency, active = earlier.sum(axis=1), ~passive
         tokens = blocks.derived(as_tokens, Reading(self.token_size_, self.damped_))
         new = Cooccurrence.of(tokens, active)
-        posterior = earlier + 1e-3 * self.topic_sizes_ / self.topic_sizes_.sum()
-        posterior /= posterior.sum(axis=1, keepdims=True)
+        posterior = as_shares(earlier + 1e-3 * as_shares(self.topic_sizes_))
         fit = Refinement.start(Recovery(self.anchors_, posterior, new), active)
         documents = new.documents + np.pad(self.term_documents_, added)
         fit.C = replace(new, documents=documents, frequency=new.frequency + frequency)

@@ -1,12 +1,10 @@
 """What `AnchorTopics` and `AnchorHierarchy` share: the steps of a fit, and document shares."""
 
-import warnings
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 
 from topictree.blocks import Block
 from topictree.blocks.simd import padded
@@ -19,12 +17,13 @@ from topictree.models.anchor.refinement import SURPLUS, Refinement, level_tables
 from topictree.models.anchor.responsibilities import fold_in
 from topictree.models.anchor.word_table import word_table
 from topictree.models.base import (
-    FewerTopicsWarning,
     TopicEstimator,
     as_shares,
     check_stopping,
     generator,
     level_index,
+    warn_of_few_topics,
+    warn_of_no_convergence,
 )
 from topictree.models.flat.starts import unit_rows
 from topictree.models.footprint import reserve_memory
@@ -85,7 +84,9 @@ class AnchorModel(TopicEstimator):
         self._fit_levels(fit)
         self.__dict__.pop("_inference", None)
         _ = self._inference  # now, so that `transform` changes nothing
-        self._warn(wanted)
+        warn_of_few_topics(len(topics), wanted, f"The model has {len(topics)}.")
+        if not self.converged_:
+            warn_of_no_convergence(self.max_iter)
 
     def _keep_topics(self, fit: Refinement, emphasized: bool) -> np.ndarray:
         """Set the attributes that follow from the words' counts, and give the plain topics."""
@@ -123,14 +124,6 @@ class AnchorModel(TopicEstimator):
         blocks, inference = self._blocks(X, fitting=False), self._inference
         return blocks.stack(_document_shares, inference, level_index(level, len(inference.tables)))
 
-    def _warn(self, wanted: int) -> None:
-        if (found := len(self.components_)) < wanted:
-            message = f"The data carries only {found} of the {wanted} topics asked for."
-            warnings.warn(f"{message} The model has {found}.", FewerTopicsWarning, stacklevel=5)
-        if not self.converged_:
-            message = f"The topics were still moving after max_iter={self.max_iter} passes."
-            warnings.warn(f"{message} Raise max_iter or tol.", ConvergenceWarning, stacklevel=5)
-
 
 def _document_shares(block: Block, inference: Inference, level: int) -> np.ndarray:
     """Every level reads the document, and each meets the finest halfway on its own topics' shares.
@@ -145,7 +138,7 @@ def _document_shares(block: Block, inference: Inference, level: int) -> np.ndarr
     )
     for own, up in zip(above, ups, strict=False):
         shares *= np.sqrt((own + 1e-6) / (shares @ up + 1e-6)) @ up.T
-    shares /= np.maximum(shares.sum(axis=1, keepdims=True), 1e-30)
+    shares = as_shares(shares)
     return shares @ ups[level] if level < len(above) else shares
 
 

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from topictree.blocks import serial_blas
-from topictree.errors import InputError
+from topictree.errors import one_of
 from topictree.models.anchor.anchor_model import AnchorModel
 from topictree.models.base import check_levels
 
@@ -84,8 +84,7 @@ class AnchorTopics(AnchorModel):
         `passive` marks columns that are placed in topics but shape none, such as phrases whose
         words have columns of their own.
         """
-        if self.recovery not in ("squared", "kl"):
-            raise InputError(f"recovery must be 'squared' or 'kl', not {self.recovery!r}.")
+        one_of(self.recovery, "recovery", ("squared", "kl"))
         self._fit(X, check_levels([self.n_components]), passive, self.refine, self.recovery == "kl")
         return self
 

@@ -58,8 +58,7 @@ class Refinement:
     @property
     def topics(self) -> np.ndarray:
         """Pr[word | topic], topics × words."""
-        counts = self.counts[:, : len(self.mass)].T.astype(np.float64)
-        return counts / np.maximum(counts.sum(axis=1, keepdims=True), 1e-30)
+        return as_shares(self.counts[:, : len(self.mass)].T.astype(np.float64))
 
     def say(self, counts: np.ndarray, speaking: np.ndarray) -> np.ndarray:
         sizes = (self.active.astype(np.float32) @ counts)[: len(self.mass)]

@@ -1,15 +1,41 @@
 """How many topics a factorization has really found."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from topictree.blocks import Block, Blocks
 from topictree.blocks.products import times
+from topictree.models.base import warn_of_few_topics
 from topictree.models.flat.missing import has_gaps
 from topictree.models.flat.starts import unit_rows
 
+_CLOSE_FIT = 0.1  # a worse fit can't have used up the rank of the data
 _EMPTY = 1e-7  # a topic's part of the model, relative to the largest
 _REPEATED = 1e-6  # one minus the cosine of two topics
 _ROUNDING = 1e-13  # a squared singular value, relative to the largest
+
+
+def warn_of_spare_topics(
+    blocks: Blocks,
+    levels: Sequence[np.ndarray],
+    weights: Sequence[np.ndarray],
+    relative_error: float,
+    rng: np.random.Generator,
+) -> None:
+    """For the first level, from the finest up, whose topics are not all needed.
+
+    Only the lengths of the columns of `weights` matter.
+    """
+    close = relative_error < _CLOSE_FIT
+    most = rank_up_to(blocks, len(levels[0]), rng) if close else min(blocks.shape)
+    for topics, used in zip(levels, weights, strict=True):
+        if (carried := min(most, distinct_topics(topics, used))) < len(topics):
+            advice = (
+                "The others are empty, repeats or mixtures: ask for fewer, or lower any penalty."
+            )
+            return warn_of_few_topics(carried, len(topics), advice)
+    return None
 
 
 def distinct_topics(components: np.ndarray, weights: np.ndarray) -> int:

@@ -14,7 +14,7 @@ from topictree.blocks.simd import lanes, load, maximum, splat, store, total, whe
 from topictree.models.base import as_shares
 from topictree.models.flat.descent import NO_PENALTIES, Descent, Factorization, Penalties
 from topictree.models.flat.hals import rough_topics
-from topictree.models.flat.kl_rows import least_costs, weights_and_divergence
+from topictree.models.flat.kl_rows import weights_and_divergence
 from topictree.models.flat.missing import gaps, known
 from topictree.models.flat.starts import column_means, svd_start, unit_rows
 from topictree.models.flat.sweeps import Factor
@@ -112,7 +112,7 @@ def _improve_weights(
     costs = sums
     if found is not None:
         seen = found.observed @ columns
-        costs = np.maximum(seen, least_costs(found, sums))
+        costs = np.maximum(seen, found.least_coverage * sums, dtype=seen.dtype)
     _update(gains, costs, *settings, weights.current, weights.ahead)
 
     W = weights.ahead
@@ -123,7 +123,7 @@ def _improve_weights(
         fitted = np.vdot(costs.astype(np.float64), sums)
     else:
         floored = W * (costs > seen)  # these weights pay for every term, seen or not
-        costs = found.observed.T @ (W - floored) + least_costs(found, 1.0).T @ floored
+        costs = found.observed.T @ (W - floored) + found.least_coverage.T.astype(W.dtype) @ floored
         fitted = np.vdot(costs.astype(np.float64), columns)
     logs = _values(ratios)
     logs += np.finfo(logs.dtype).tiny

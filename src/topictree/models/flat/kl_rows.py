@@ -13,9 +13,8 @@ from scipy import sparse
 from topictree.blocks import Block, kernel
 from topictree.blocks.compiled import subkernel
 from topictree.blocks.simd import load, maximum, padded_zeros, splat, store, total, where_above
-from topictree.models.flat.missing import Gaps, gaps, known
+from topictree.models.flat.missing import gaps, known
 
-_LEAST_SEEN = 0.2
 _LANES = 8
 _FIRST_UPDATES = 6
 _MOST_STEPS = 100
@@ -39,16 +38,6 @@ _X, _FITTED, _RATIO, _CHANGE, _SCALED = range(5)
 _WEIGHT, _COST, _GRADIENT, _STEP, _SLOPE = range(5)
 
 
-def least_costs(found: Gaps, sums: np.ndarray | float) -> np.ndarray:
-    """The least that a unit of weight costs in each row, for topics with those sums.
-
-    Its cost is otherwise the topic's sum over the observed terms, and a row that has observed a
-    mere trace of a topic would give it a weight without bound. The floor is a part of what the row
-    would have seen of an even topic.
-    """
-    return _LEAST_SEEN * found.shares * sums
-
-
 def divergence_weights(block: Block, components: np.ndarray, l1: float, l2: float) -> np.ndarray:
     """The block's optimal weights, in float64."""
     return weights_and_divergence(block, components, l1, l2)[0]
@@ -66,7 +55,7 @@ def weights_and_divergence(
     seen = costs = np.einsum("ij->j", columns)[None]
     if found is not None:
         seen = found.observed @ columns
-        costs = np.maximum(seen, least_costs(found, costs))
+        costs = np.maximum(seen, found.least_coverage * costs)
     width = max(1, int(np.diff(X.indptr).max()))
     shapes = [(k, width), (5, width), (5, k), (k, k)]
     scratch = _Scratch._make(

@@ -13,7 +13,6 @@ from topictree.blocks.simd import padded
 from topictree.models.flat.missing import gaps, known
 from topictree.solvers.pivoting import solve_normal
 
-_LEAST_COVERAGE = 0.01  # of a topic's squared length
 _GRAM_ENTRIES = 4_000_000  # the most entries of per-row Gram matrices that `row_weights` holds
 
 
@@ -33,22 +32,21 @@ class Basis:
         return cls(columns, exact, exact[:, :k].T @ exact[:, :k])
 
 
-def normal_equations(block: Block, basis: Basis) -> tuple[np.ndarray, np.ndarray]:
-    """The `gram` and `rhs` for `solve_normal`. `gram` is (k, k), or (rows, k, k) with gaps."""
-    found = gaps(block)
-    gram = basis.gram if found is None else found.row_grams(basis.exact, basis.gram)
-    return gram, times(known(block), basis.columns)[:, : len(basis.gram)]
+def normal_equations(
+    block: Block, basis: Basis
+) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+    """The `gram` and `rhs` for `solve_normal`, and any ridge in `gram`.
 
-
-def add_ridge(grams: np.ndarray, basis: Basis, coverage: float) -> np.ndarray:
-    """Raise each row's Gram diagonal to that share of the full one, and give what was added.
-
-    A row that has observed a mere trace of a topic would else give it a weight without bound.
+    With gaps, `gram` is (rows, k, k), and a ridge raises its diagonals to the least coverage.
     """
+    found, rhs = gaps(block), times(known(block), basis.columns)[:, : len(basis.gram)]
+    if found is None:
+        return basis.gram, rhs, None
+    grams = found.row_grams(basis.exact, basis.gram)
     diagonals = np.einsum("ijj->ij", grams)
-    ridge = np.maximum(coverage * basis.gram.diagonal() - diagonals, 0)
+    ridge = np.maximum(found.least_coverage * basis.gram.diagonal() - diagonals, 0)
     diagonals += ridge
-    return ridge
+    return grams, rhs, ridge if ridge.any() else None
 
 
 def row_weights(
@@ -56,7 +54,7 @@ def row_weights(
 ) -> np.ndarray:
     """The exact minimizers of ½‖x − w·topics‖² + l1 Σw + ½ l2 ‖w‖² over w ≥ 0, in float64.
 
-    Rows with missing cells also have the ridge of `add_ridge`, which is nearly always 0.
+    Rows with missing cells also have the ridge of `normal_equations`, which is nearly always 0.
     """
     k = len(basis.gram)
     height = max(1, _GRAM_ENTRIES // k**2)
@@ -70,9 +68,7 @@ def row_weights(
                 for p in parts
             ]
         )
-    gram, rhs = normal_equations(block, basis)
-    if gram.ndim == 3:
-        add_ridge(gram, basis, _LEAST_COVERAGE)
+    gram, rhs, _ = normal_equations(block, basis)
     return solve_normal(gram + l2 * np.eye(k) if l2 else gram, rhs - l1 if l1 else rhs, start)
 
 

@@ -9,6 +9,7 @@ from topictree.blocks import Block, Blocks, Matrix, kernel
 from topictree.blocks.compiled import subkernel
 from topictree.blocks.simd import lanes, load, padded_zeros, splat, store, total
 
+_LEAST_SEEN = 0.2  # of what a row would have observed of an even topic
 _CANCELLED = 1e-4  # a Gram diagonal that subtraction shrinks this far has lost too many digits
 
 
@@ -25,9 +26,12 @@ class Gaps:
         return (~self.missing).astype(self.zeroed.dtype)
 
     @cached_property
-    def shares(self) -> np.ndarray:
-        """The share of each row's cells that is observed, (rows, 1)."""
-        return self.observed.mean(axis=1, keepdims=True)
+    def least_coverage(self) -> np.ndarray:
+        """The least part of any topic that each row counts as having observed, (rows, 1).
+
+        A row that has observed a mere trace of a topic would else give it a weight without bound.
+        """
+        return _LEAST_SEEN * (1 - self.missing.mean(axis=1, keepdims=True))
 
     @cached_property
     def _cells(self) -> tuple[np.ndarray, np.ndarray]:

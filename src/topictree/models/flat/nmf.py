@@ -1,28 +1,25 @@
 """The flat model X ≈ WH, with scikit-learn's arguments."""
 
-import warnings
 from dataclasses import replace
-from numbers import Real
 from typing import Any
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted
 
 from topictree.blocks import Block, Blocks, serial_blas
 from topictree.blocks.checks import check_entries
-from topictree.errors import InputError
+from topictree.errors import InputError, nonnegative, one_of
 from topictree.models.anchor.anchors import recover_topics
 from topictree.models.base import (
-    FewerTopicsWarning,
     TopicEstimator,
     check_levels,
     check_stopping,
     generator,
+    warn_of_no_convergence,
 )
 from topictree.models.flat import hals, kl
-from topictree.models.flat.capacity import distinct_topics, rank_up_to
+from topictree.models.flat.capacity import warn_of_spare_topics
 from topictree.models.flat.descent import Factorization, Penalties
 from topictree.models.flat.kl_rows import divergence_weights
 from topictree.models.flat.least_squares import Basis, row_weights
@@ -34,7 +31,6 @@ from topictree.models.footprint import reserve_memory
 _LOSSES = {"frobenius": "frobenius", 2: "frobenius", "kl": "kl", "kullback-leibler": "kl", 1: "kl"}
 _INITS = [None, "nndsvd", "nndsvda", "nndsvdar", "anchors", "random", "custom"]
 _FLOAT32_ERROR = 0.02  # below this relative error, float32 sums can't tell a good step from a bad
-_CLOSE_FIT = 0.1  # a worse fit can't have used up the rank of the data
 
 
 class NMF(TopicEstimator):
@@ -129,9 +125,8 @@ class NMF(TopicEstimator):
         """Gives the blocks that hold the weights, which may be a copy in higher precision."""
         self._check_settings(H)
         rng, blocks = generator(self.random_state), in_range(given)
-        penalized = any(self._penalties(given.shape[0]))
         start = self._start(blocks, H, rng)
-        if penalized and H is None:
+        if any(self._penalties(given.shape[0])) and H is None:
             start = balanced(blocks, start)
         fit = self._factorize(blocks, start, self.max_iter)
         close = fit.relative_error < _FLOAT32_ERROR
@@ -142,11 +137,12 @@ class NMF(TopicEstimator):
         self.components_ = fit.components.astype(given.dtype, copy=False)
         self.n_components_, self.reconstruction_err_ = len(start), fit.error
         self.n_iter_, self.converged_ = fit.n_iter, fit.converged
+        if self.verbose:
+            print(*(f"Iteration {i}: error {e:.6g}" for i, e in enumerate(fit.errors, 1)), sep="\n")
+        if not fit.converged and self.tol > 0:
+            warn_of_no_convergence(self.max_iter)
         sizes = np.sqrt(blocks.sum(_squared_weights))
-        carried = min(distinct_topics(fit.components, sizes[None]), *blocks.shape)
-        if fit.relative_error < _CLOSE_FIT:
-            carried = min(carried, rank_up_to(blocks, len(start), rng))
-        self._report(fit, carried, penalized)
+        warn_of_spare_topics(blocks, [fit.components], [sizes[None]], fit.relative_error, rng)
         return blocks
 
     @serial_blas()
@@ -169,8 +165,7 @@ class NMF(TopicEstimator):
     @property
     def _loss(self) -> str:
         given = self.loss if self.beta_loss is None else self.beta_loss
-        if given not in list(_LOSSES):
-            raise InputError(f"There is no loss {given!r}. Use 'frobenius' or 'kl'.")
+        one_of(given, "loss", _LOSSES)
         return _LOSSES[given]
 
     def _penalties(self, n_rows: int) -> Penalties:
@@ -182,20 +177,14 @@ class NMF(TopicEstimator):
         )
 
     def _check_settings(self, H: Any) -> None:
-        if self.init not in _INITS:
-            raise InputError(f"There is no init {self.init!r}. Use one of {_INITS}.")
+        one_of(self.init, "init", _INITS)
         if (self.init == "custom") != (H is not None):
             raise InputError("To start from your own topics, give both init='custom' and H.")
-        if self.solver not in ("cd", "mu"):
-            raise InputError(f"There is no solver {self.solver!r}. Leave that argument out.")
+        one_of(self.solver, "solver", ("cd", "mu"))
         check_stopping(self.max_iter, self.tol)
-        for name in "alpha_W", "alpha_H", "l1_ratio":
-            value: Any = getattr(self, name)
-            valid = isinstance(value, Real) and 0 <= float(value) < np.inf
-            if not valid and (name, value) != ("alpha_H", "same"):
-                raise InputError(f"{name} is {value!r}. Use a number from 0 up.")
-        if self.l1_ratio > 1:
-            raise InputError(f"l1_ratio is {self.l1_ratio!r}. Use a number from 0 to 1.")
+        nonnegative(self.alpha_W, "alpha_W")
+        nonnegative(0 if self.alpha_H == "same" else self.alpha_H, "alpha_H")
+        nonnegative(self.l1_ratio, "l1_ratio", 1)
 
     def _n_topics(self, H: np.ndarray | None) -> int:
         k: Any = self.n_components
@@ -232,24 +221,6 @@ class NMF(TopicEstimator):
         if self._loss == "kl":
             return blocks.stack(divergence_weights, self.components_, l1, l2)
         return blocks.stack(row_weights, Basis.of(self.components_, blocks.dtype), None, l1, l2)
-
-    def _report(self, fit: Factorization, carried: int, penalized: bool) -> None:
-        if self.verbose:
-            print(*(f"Iteration {i}: error {e:.6g}" for i, e in enumerate(fit.errors, 1)), sep="\n")
-        if not fit.converged and self.tol > 0:
-            warnings.warn(
-                f"NMF was still improving after {fit.n_iter} iterations. Raise max_iter.",
-                ConvergenceWarning,
-                stacklevel=3,
-            )
-        if carried < self.n_components_:
-            warnings.warn(
-                f"The data carries only {carried} of the {self.n_components_} topics asked for; "
-                "the others are empty, repeats or mixtures. "
-                f"Lower n_components{' or the penalties' if penalized else ''}.",
-                FewerTopicsWarning,
-                stacklevel=3,
-            )
 
 
 def _anchor_start(blocks: Blocks, k: int, rng: np.random.Generator) -> np.ndarray:

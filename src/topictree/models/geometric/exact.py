@@ -4,7 +4,7 @@ The question is NP-hard (Vavasis 2009), so past rank 2 it is asked only of tiny 
 """
 
 from dataclasses import dataclass
-from numbers import Integral, Real
+from numbers import Real
 from time import monotonic
 from typing import Any, Literal, TypeAlias
 
@@ -13,7 +13,7 @@ from scipy import optimize, sparse
 
 from topictree.blocks import serial_blas
 from topictree.blocks.checks import as_csr, check_entries
-from topictree.errors import InputError
+from topictree.errors import InputError, whole_number
 from topictree.models.geometric import inequalities
 
 Factors: TypeAlias = tuple[np.ndarray, np.ndarray]
@@ -173,8 +173,7 @@ def _power_of_two(values: np.ndarray) -> np.ndarray:
 
 
 def _checked(X: Any, rank: int, time_limit: float) -> np.ndarray:
-    if not isinstance(rank, Integral) or rank < 1:
-        raise InputError(f"rank must be a whole number from 1 up, not {rank!r}.")
+    whole_number(rank, "rank")
     if not isinstance(time_limit, Real) or not 0 < float(time_limit) < 1e6:
         raise InputError(f"time_limit must be above 0 and under 1e6 seconds, not {time_limit!r}.")
     try:

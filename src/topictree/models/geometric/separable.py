@@ -1,6 +1,5 @@
 """Separable NMF, in which each topic has a column of X to itself."""
 
-import warnings
 from numbers import Real
 from typing import Any, Literal, Self
 
@@ -8,9 +7,15 @@ import numpy as np
 
 from topictree.blocks import Block, Blocks, serial_blas
 from topictree.blocks.checks import check_entries
-from topictree.errors import InputError
+from topictree.errors import InputError, one_of
 from topictree.models.anchor.anchors import farthest_points
-from topictree.models.base import FewerTopicsWarning, TopicEstimator, check_levels, generator
+from topictree.models.base import (
+    TopicEstimator,
+    as_shares,
+    check_levels,
+    generator,
+    warn_of_few_topics,
+)
 from topictree.models.flat.least_squares import Basis, row_weights, squared_error, squared_norm
 from topictree.models.flat.precision import in_range
 from topictree.models.geometric.extreme_points import Columns, column_points, extreme_points
@@ -61,8 +66,7 @@ class SeparableNMF(TopicEstimator):
     def fit(self, X: Any, y: Any = None) -> Self:
         """Fit X (rows × terms), dense or sparse."""
         (wanted,) = check_levels([self.n_components])
-        if self.method not in ("distance", "lp"):
-            raise InputError(f"method must be 'distance' or 'lp', not {self.method!r}.")
+        one_of(self.method, "method", ("distance", "lp"))
         blocks = Blocks(in_range(self._checked(X, fitting=True)))
         columns = column_points(blocks, wanted, generator(self.random_state))
         if len(columns.indices) == 0:
@@ -76,9 +80,7 @@ class SeparableNMF(TopicEstimator):
         self.separability_ = float(topics[:, anchors].diagonal().min())
         error, norm = blocks.sum(_error_and_norm, Basis.of(self.components_, blocks.dtype))
         self.relative_error_ = (error / norm) ** 0.5
-        if (found := len(anchors)) < wanted:
-            message = f"The data carries only {found} of the {wanted} topics asked for."
-            warnings.warn(f"{message} The model has {found}.", FewerTopicsWarning, stacklevel=3)
+        warn_of_few_topics(len(anchors), wanted, f"The model has {len(anchors)}.")
         return self
 
     @serial_blas()
@@ -118,7 +120,7 @@ def separability(components: Any, purity: float = 0.99) -> np.ndarray:
     if not isinstance(purity, Real) or not 0.5 < float(purity) <= 1:
         raise InputError(f"purity must be above 0.5 and at most 1, not {purity!r}.")
     check_entries(topics, "components")
-    topics = topics / np.maximum(topics.sum(axis=1, keepdims=True), 1e-300)
+    topics = as_shares(topics)
     return (topics * (topics >= purity * topics.sum(axis=0))).max(axis=1)
 
 
@@ -134,7 +136,7 @@ def _topics(
         repeats = np.linalg.norm(points - anchor, axis=1) <= _SAME * np.linalg.norm(anchor)
         largest.append(np.argmax(topic * repeats))
     topics[:, largest] *= np.eye(len(anchors))
-    return np.array(largest), topics / topics.sum(axis=1, keepdims=True)
+    return np.array(largest), as_shares(topics)
 
 
 def _error_and_norm(block: Block, basis: Basis) -> tuple[float, float]:

@@ -15,7 +15,7 @@ from topictree.blocks.products import transposed_times
 from topictree.models.flat.least_squares import Basis, fitted_times
 from topictree.models.flat.missing import gaps, known
 from topictree.models.stacked.labels import label_misses, label_sums
-from topictree.models.stacked.network import LEAST_COVERAGE, Layer, Network, forward, rebuild
+from topictree.models.stacked.network import Layer, Network, forward, rebuild
 from topictree.solvers.pivoting import solve_on_support
 
 LOSSES = ("levels", "last", "layers")
@@ -154,19 +154,18 @@ def ridge_gradient(
     block: Block, topics: np.ndarray, finest: Layer, U: np.ndarray
 ) -> np.ndarray | float:
     """The part of the topics' gradient that runs through the ridge, which their coverage sets."""
-    if finest.ridge is None:
+    if finest.ridge is None or (found := gaps(block)) is None:
         return 0.0
     of_ridge = -U * finest.weights * (finest.ridge > 0)
-    of_squares = LEAST_COVERAGE * of_ridge.sum(axis=0)[:, None] - sum_by_term(block, of_ridge)
-    return 2 * topics * of_squares
+    return 2 * topics * (of_ridge.T @ found.least_coverage - sum_by_term(block, of_ridge))
 
 
 def _through_coverage(block: Block, seen: np.ndarray | None, incoming: np.ndarray) -> np.ndarray:
     """The gradient for the topics' squared entries, given that for their coverage."""
-    if seen is None:
+    if seen is None or (found := gaps(block)) is None:
         return sum_by_term(block, incoming)
-    least = incoming * (seen <= LEAST_COVERAGE)
-    return sum_by_term(block, incoming - least) + LEAST_COVERAGE * least.sum(axis=0)[:, None]
+    least = incoming * (seen <= found.least_coverage)
+    return sum_by_term(block, incoming - least) + least.T @ found.least_coverage
 
 
 class _Backward(NamedTuple):

@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 from functools import partial
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from topictree.blocks import Block
 from topictree.blocks.products import transposed_times
-from topictree.errors import InputError
+from topictree.errors import whole_number
 from topictree.models.flat.least_squares import fitted_times
 from topictree.models.flat.missing import known
 from topictree.models.stacked.labels import guided, label_misses, label_sums
@@ -67,8 +66,7 @@ class DeepNMF(LayeredNMF):
 
     def _check_settings(self) -> None:
         super()._check_settings()
-        if not isinstance(self.pool_size, Integral) or self.pool_size < 1:
-            raise InputError(f"pool_size must be a whole number from 1 up, not {self.pool_size!r}.")
+        whole_number(self.pool_size, "pool_size")
 
     def _pools(self) -> list[Pool]:
         return list(map(Pool, self.windows_, self.gains_))[::-1]

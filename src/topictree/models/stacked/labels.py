@@ -10,7 +10,7 @@ from sklearn.utils.extmath import row_norms
 from topictree.blocks import Block, Blocks
 from topictree.errors import InputError
 from topictree.models.flat.missing import gaps, known
-from topictree.models.stacked.network import Network, Solver, forward
+from topictree.models.stacked.network import Network, Solver, all_weights
 from topictree.models.stacked.projected import ratio
 
 MOST_CLASSES = 1_000
@@ -114,16 +114,12 @@ def fit_classifier(blocks: Blocks, network: Network, n_classes: int) -> Classifi
 
 
 def class_probabilities(block: Block, network: Network, classifier: Classifier) -> np.ndarray:
-    scores = _features(block, network) @ classifier.coef.T + classifier.intercept
+    scores = all_weights(block, network) @ classifier.coef.T + classifier.intercept
     return special.softmax(scores, axis=1)
 
 
-def _features(block: Block, network: Network) -> np.ndarray:
-    return np.hstack([layer.weights for layer in reversed(forward(block, network))])
-
-
 def _keep_features(block: Block, network: Network) -> tuple[int, np.ndarray, np.ndarray]:
-    block.state["features"] = features = _features(block, network)[block.state["codes"] >= 0]
+    block.state["features"] = features = all_weights(block, network)[block.state["codes"] >= 0]
     return len(features), features.sum(axis=0), np.square(features).sum(axis=0)
 
 

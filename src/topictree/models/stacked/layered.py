@@ -1,25 +1,22 @@
 """What the three estimators that stack NMF layers share."""
 
-import warnings
 from collections.abc import Sequence
-from numbers import Real
 from typing import Any, Self
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import ClassifierTags
 
 from topictree.blocks import serial_blas
-from topictree.errors import InputError
+from topictree.errors import InputError, nonnegative
 from topictree.models.base import (
-    FewerTopicsWarning,
     TopicEstimator,
     check_levels,
     check_stopping,
     generator,
     level_index,
+    warn_of_no_convergence,
 )
-from topictree.models.flat.capacity import distinct_topics, rank_up_to
+from topictree.models.flat.capacity import warn_of_spare_topics
 from topictree.models.flat.precision import in_range
 from topictree.models.footprint import reserve_memory
 from topictree.models.stacked.labels import (
@@ -38,8 +35,6 @@ from topictree.models.stacked.network import (
     top_weights,
 )
 from topictree.solvers import pivoting
-
-_CLOSE_FIT = 0.1  # a worse fit can't have used up the rank of the data
 
 
 class LayeredNMF(TopicEstimator):
@@ -128,7 +123,10 @@ class LayeredNMF(TopicEstimator):
         if len(classes):
             self.classes_ = classes
             self.coef_, self.intercept_ = fit_classifier(blocks, network, len(classes))
-        self._warn(stack, np.split(masses, np.cumsum(sizes[:-1], dtype=int)), rng)
+        if not self.converged_:
+            warn_of_no_convergence(self.max_iter)
+        used = np.hsplit(masses[None], np.cumsum(sizes[:-1], dtype=int))
+        warn_of_spare_topics(blocks, network.topics, used, self.level_errors_[-1], rng)
         return self
 
     @serial_blas()
@@ -165,28 +163,7 @@ class LayeredNMF(TopicEstimator):
 
     def _check_settings(self) -> None:
         check_stopping(self.max_iter, self.tol)
-        if not isinstance(self.label_weight, Real) or not 0 <= float(self.label_weight) < np.inf:
-            raise InputError(f"label_weight must be a number from 0 up, not {self.label_weight!r}.")
-
-    def _warn(self, stack: Stack, masses: list[np.ndarray], rng: np.random.Generator) -> None:
-        if not self.converged_:
-            warnings.warn(
-                f"{type(self).__name__} stopped at max_iter={self.max_iter} before it converged, "
-                "and kept its best point. Raise max_iter or tol.",
-                ConvergenceWarning,
-                stacklevel=4,
-            )
-        close = self.level_errors_[-1] < _CLOSE_FIT
-        most = rank_up_to(stack.blocks, stack.sizes[0], rng) if close else min(stack.blocks.shape)
-        for topics, mass in zip(self.level_components_[::-1], masses, strict=True):
-            if (carried := min(most, distinct_topics(topics, mass[None]))) < len(topics):
-                warnings.warn(
-                    f"The data carries only {carried} of the {len(topics)} topics asked for at one "
-                    "level; the others are empty, repeats or mixtures. Lower that level.",
-                    FewerTopicsWarning,
-                    stacklevel=4,
-                )
-                return
+        nonnegative(self.label_weight, "label_weight")
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -13,7 +13,7 @@ from scipy import optimize
 from topictree.blocks import Block, Blocks
 from topictree.blocks.products import transposed_times
 from topictree.models.flat.hals import factorize
-from topictree.models.flat.least_squares import Basis, squared_norm
+from topictree.models.flat.least_squares import Basis, normal_equations, squared_norm
 from topictree.models.flat.missing import known
 from topictree.models.flat.starts import svd_start, unit_rows
 from topictree.models.grouping import ward_groups
@@ -25,7 +25,6 @@ from topictree.models.stacked.network import (
     Pool,
     coverage,
     covered_equations,
-    finest_equations,
     gram_times,
     squared_errors,
     unit_topics,
@@ -214,7 +213,7 @@ def _solve_layer(
     if basis is None:
         gram, rhs = covered_equations(state["inputs"], state["seen"], factor)
     else:
-        gram, rhs, _ = finest_equations(block, basis)
+        gram, rhs, _ = normal_equations(block, basis)
     solve = solve_normal if readout is None else guided(block, -1, solve_normal, readout)
     state["weights"] = weights = solve(gram, rhs, state.get("weights"))
     return float(np.vdot(weights, gram_times(gram, weights) - 2 * rhs))

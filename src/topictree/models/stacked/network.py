@@ -5,8 +5,7 @@ Cₗ = Hₗ⋯H₀. Every topic has length 1, which makes weights comparable bet
 
 A row with missing cells says little about a topic whose terms it lacks. The next layer therefore
 weighs each of its inputs by its *coverage*: the observed share of the topic's squared length.
-Coverage counts as at least 10%, in the finest layer too. Exact least squares would otherwise give
-a huge weight to a topic of which a row has only a trace, to fit the noise in that trace.
+It counts as at least `Gaps.least_coverage`, in the finest layer too.
 """
 
 from collections.abc import Callable, Sequence
@@ -18,13 +17,11 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from topictree.blocks import Block
-from topictree.models.flat.least_squares import Basis, add_ridge, normal_equations, squared_norm
+from topictree.models.flat.least_squares import Basis, normal_equations, squared_norm
 from topictree.models.flat.missing import gaps
 from topictree.solvers.pivoting import solve_normal
 
 Solver: TypeAlias = Callable[[np.ndarray, np.ndarray, np.ndarray | None], np.ndarray]
-
-LEAST_COVERAGE = 0.1
 
 
 class Pool(NamedTuple):
@@ -95,7 +92,7 @@ def forward(
     layers: list[Layer] = []
     for at, factor in enumerate(network.factors):
         if at == 0:
-            seen, (gram, rhs, ridge) = None, finest_equations(block, network.basis)
+            seen, (gram, rhs, ridge) = None, normal_equations(block, network.basis)
         else:
             seen, below, ridge = coverage(block, network, at - 1), layers[-1].weights, None
             inputs = network.pools[at - 1](below) if network.pools else below
@@ -106,22 +103,11 @@ def forward(
     return layers
 
 
-def finest_equations(
-    block: Block, basis: Basis
-) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
-    """The normal equations, and the ridge in them if a row has too little of some topic."""
-    gram, rhs = normal_equations(block, basis)
-    if gram.ndim == 2:
-        return gram, rhs, None
-    ridge = add_ridge(gram, basis, LEAST_COVERAGE)
-    return gram, rhs, ridge if ridge.any() else None
-
-
 def coverage(block: Block, network: Network, layer: int) -> np.ndarray | None:
     """How much of each of that layer's topics each row has observed, or None for all of all."""
     if (found := gaps(block)) is None:
         return None
-    return np.maximum(found.observed @ network.squares[layer], LEAST_COVERAGE, dtype=np.float64)
+    return np.maximum(found.observed @ network.squares[layer], found.least_coverage)
 
 
 def covered_equations(

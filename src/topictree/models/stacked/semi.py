@@ -8,29 +8,26 @@ data drift apart until they nearly cancel, under ever larger weights.
 Each pass solves exactly for every Sₗ and then for each Zₗ in turn, so the loss never rises.
 """
 
-import warnings
 from collections.abc import Sequence
-from numbers import Real
 from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 from sklearn.cluster import kmeans_plusplus
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.preprocessing import normalize
 
 from topictree.blocks import Block, Blocks, serial_blas
 from topictree.blocks.products import times, transposed_times
-from topictree.errors import InputError
+from topictree.errors import InputError, nonnegative
 from topictree.models.base import (
-    FewerTopicsWarning,
     TopicEstimator,
     check_levels,
     check_stopping,
     generator,
     level_index,
+    warn_of_no_convergence,
 )
-from topictree.models.flat.capacity import distinct_topics, rank_up_to
+from topictree.models.flat.capacity import warn_of_spare_topics
 from topictree.models.flat.descent import Descent
 from topictree.models.flat.least_squares import Basis, normal_equations, row_weights, squared_norm
 from topictree.models.flat.starts import unit_rows
@@ -94,8 +91,7 @@ class DeepSemiNMF(TopicEstimator):
         """Fit X (rows × terms), dense or sparse."""
         sizes = check_levels(self.levels)[::-1]
         check_stopping(self.max_iter, self.tol)
-        if not isinstance(self.ridge, Real) or not 0 <= float(self.ridge) < np.inf:
-            raise InputError(f"ridge must be a number from 0 up, not {self.ridge!r}.")
+        nonnegative(self.ridge, "ridge")
         blocks = Blocks(self._checked(X, fitting=True).astype(np.float64, copy=False))
         if not 0 < (norm := blocks.sum(squared_norm)) < np.inf:
             raise InputError("X is all zeros, or too large or small to square. Check its scale.")
@@ -117,7 +113,10 @@ class DeepSemiNMF(TopicEstimator):
         self.level_errors_ = np.sqrt(errors[::-1] / norm).tolist()
         self.loss_curve_ = np.square(descent.errors) / norm
         self.n_iter_, self.converged_ = len(descent.errors), descent.converged
-        self._warn(network.topics, moments, rank_up_to(blocks, sizes[0], rng))
+        if not self.converged_:
+            warn_of_no_convergence(self.max_iter)
+        # The ridge keeps the error up, so the rank is always looked at.
+        warn_of_spare_topics(blocks, network.topics, moments, 0.0, rng)
         return self
 
     @serial_blas()
@@ -126,18 +125,6 @@ class DeepSemiNMF(TopicEstimator):
         X = self._checked(X, fitting=False)
         topics = self.level_components_[level_index(level, len(self.level_components_))]
         return Blocks(X).stack(row_weights, Basis.of(topics, X.dtype), None, 0, self.ridge)
-
-    def _warn(self, levels: list[np.ndarray], moments: Sequence[np.ndarray], rank: int) -> None:
-        if not self.converged_:
-            message = f"The error was still falling at max_iter={self.max_iter}. Raise it or tol."
-            warnings.warn(message, ConvergenceWarning, stacklevel=4)
-        for topics, moment in zip(levels, moments, strict=True):
-            if (carried := min(rank, distinct_topics(topics, moment))) < len(topics):
-                message = (
-                    f"The data carries only {carried} of the {len(topics)} topics at one level."
-                )
-                warnings.warn(f"{message} Lower it.", FewerTopicsWarning, stacklevel=4)
-                return
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -213,7 +200,7 @@ def _improve_weights(
     block: Block, network: Network, ridge: float
 ) -> tuple[np.ndarray, tuple[np.ndarray, ...], tuple[np.ndarray, ...]]:
     """For each layer's exact weights S: the part of ‖X‖² that they explain, SᵀS and SᵀX."""
-    gram, rhs = normal_equations(block, network.basis)
+    gram, rhs, _ = normal_equations(block, network.basis)
     starts = block.state.get("weights", [None] * len(network.factors))
     weights, explained = [], []
     for mixture, start in zip(network.mixtures, starts, strict=True):
