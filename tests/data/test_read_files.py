@@ -31,6 +31,7 @@ SAVED = {
     "long_title.csv": ('"Our\ncafés"\n\n' + CSV).encode(),
     "blank.csv": CSV.replace("\n003", "\n\n,,\n003").encode() + b",,\n\n",
     "trailing.csv": CSV.replace("\n", ",\n").encode(),
+    "one_trailing.csv": CSV.replace("\n003", ",\n003").encode(),
     "packed.csv.gz": gzip.compress(CSV.encode()),
     "records.jsonl": LINES.encode(),
     "mark.jsonl": LINES.encode("utf-8-sig"),
@@ -57,6 +58,23 @@ def test_every_way_of_saving_gives_the_same_rows(saved, name):
     assert data.ids.tolist() == FRAME["id"].tolist()
     assert data.table["day"].tolist() == ["2024-05-01"] * 6
     assert any("'body'" in note for note in data.notes)
+
+
+@pytest.mark.parametrize(
+    ("encoding", "text"),
+    [
+        ("cp1251", "Центральный банк снова повысил процентную ставку во вторник"),
+        ("cp1250", "Centrální banka v úterý opět zvýšila úrokovou sazbu, řekl mluvčí"),
+        ("shift_jis", "中央銀行は火曜日に再び金利を引き上げ、住宅価格は下落した"),
+        ("gb18030", "中央银行星期二再次提高利率，房价随之下跌"),
+        ("mac_roman", "La banque centrale a relevé son taux d’intérêt, et les prix ont baissé"),
+    ],
+    ids=lambda value: value if value.isascii() else "",
+)
+def test_code_pages(saved, encoding, text):
+    data = read(saved(f"id;text\n1;{text}\n".encode(encoding)))
+    assert data.texts.to_pylist() == [text]
+    assert "UTF-8" in data.notes[0]
 
 
 def test_workbook_with_a_cover_sheet_and_a_title(tmp_path):
@@ -103,15 +121,16 @@ def test_lines(saved):
 
 def test_folder(tmp_path):
     (tmp_path / "sport").mkdir()
-    (tmp_path / "sport" / "b.txt").write_bytes("Un été à vélo".encode("cp1252"))
+    (tmp_path / "sport" / "b.txt").write_bytes("Nous avons passé un été à vélo".encode("cp1252"))
     (tmp_path / "a.md").write_text("First file", encoding="utf-16")
     (tmp_path / "empty.txt").touch()
     (tmp_path / ".hidden").write_text("no")
     (tmp_path / "photo.png").write_bytes(b"\x89PNG")
     data = read(tmp_path)
     assert data.ids.tolist() == ["a.md", "empty.txt", "sport/b.txt"]
-    assert data.texts.to_pylist() == ["First file", "", "Un été à vélo"]
-    assert "photo.png" in data.notes[0]
+    assert data.texts.to_pylist() == ["First file", "", "Nous avons passé un été à vélo"]
+    assert "'passé'" in data.notes[0]
+    assert "photo.png" in data.notes[1]
 
 
 def test_json_with_mixed_types_nesting_and_half_an_emoji(saved):
@@ -136,6 +155,8 @@ def test_long_ids_survive_a_gap(saved):
         ("a.csv", "id,text\n", "no rows"),
         ("a.csv", "id,text\n1,a b c\n2,d, e f\n3,g h i\n", "Row 3 .* has 3 cells"),
         ("a.csv", 'id,text\n1,a b c\n2,"d e f\n3,g h i\n', "row 3 .* never closed"),
+        ("a.csv", 'id,text\n1,"a\nb c"\n2,"d e f\n3,g h i', "row 4 .* never closed"),
+        ("a.csv", ("возраст;боль\n" + "1;2\n" * 900).encode("cp1251"), "Save it as UTF-8"),
         ("a.csv", "q,a\nwho is it now,it is me now\nwhy is it so,it just is so\n", "'q', 'a'"),
         ("a.csv", bytes(range(256)) * 9, "not a text file"),
         ("a.csv.gz", gzip.compress(CSV.encode())[:-20], "cannot be read"),
@@ -145,7 +166,7 @@ def test_long_ids_survive_a_gap(saved):
         ("a.xlsx", "nothing", "cannot be read"),
         ("a.sav", "nothing", "cannot be read"),
     ],
-    ids=range(12),
+    ids=range(14),
 )
 def test_bad_files_get_one_line(saved, name, content, cause):
     with pytest.raises(InputError, match=cause) as error:

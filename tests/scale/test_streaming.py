@@ -20,7 +20,7 @@ from topictree.blocks import disk
 from topictree.cli.commands import app
 from topictree.data import stream
 from topictree.data.dataset import dataset_batches
-from topictree.data.readers import batches, delimited, documents
+from topictree.data.readers import streams
 from topictree.data.stream import scan
 from topictree.errors import InputError
 from topictree.models.anchor.anchor_topics import AnchorTopics
@@ -33,10 +33,8 @@ ONE_STEP = 5e-3  # rounding can decide whether a document's EM takes its last st
 @pytest.fixture(autouse=True)
 def small_parts(monkeypatch):
     monkeypatch.setattr(stream, "_PART_BYTES", (200_000, 200_000))
-    monkeypatch.setattr(batches, "_BYTES", 50_000)
-    monkeypatch.setattr(batches, "_ROWS", 300)
-    monkeypatch.setattr(delimited, "_BLOCK_BYTES", 50_000)
-    monkeypatch.setattr(documents, "_BATCH_CHARACTERS", 5_000)
+    monkeypatch.setattr(streams, "BATCH_BYTES", 20_000)
+    monkeypatch.setattr(streams, "BATCH_ROWS", 300)
 
 
 @pytest.fixture
@@ -85,6 +83,12 @@ def test_batches_are_the_rows_of_the_whole_file(tmp_path, name):
     found = [text for part in parts for text in part.texts.to_pylist()]
     assert found == tt.read(path, text="text").texts.to_pylist()
     assert len(parts) > 1 or len(found) == 2
+
+
+def test_parquet_keeps_the_column_that_its_folders_stand_for(frame, tmp_path):
+    frame.to_parquet(path := tmp_path / "table.parquet", partition_cols=["side"])
+    sides = [side for part in dataset_batches([path], None, None, ()) for side in part.table.side]
+    assert sides == list(tt.read(path).table.side) == sorted(frame.side)
 
 
 def test_a_folder_is_streamed(tmp_path, texts):

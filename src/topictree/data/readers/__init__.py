@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from topictree.data.readers import bags, batches, delimited, documents, excel, records, statistical
+from topictree.data.readers import bags, delimited, documents, excel, records, statistical
 from topictree.data.readers.source import Source
 from topictree.data.readers.streams import TextFile, format_suffix
 from topictree.errors import InputError
@@ -13,9 +13,9 @@ _TABLES = (".csv", ".tsv", ".tab", ".psv")
 _RECORDS = (".jsonl", ".ndjson", ".json")
 _BAGS = {".mtx": "Matrix Market", ".mm": "Matrix Market", ".ldac": "LDA-C", ".lda-c": "LDA-C"}
 _IN_BATCHES: dict[Callable[..., Any], Callable[..., Iterator[Source]]] = {
-    records.read_parquet: batches.of_parquet,
-    records.read_json: batches.of_json,
-    delimited.read_delimited: batches.of_delimited,
+    records.read_parquet: records.parquet_batches,
+    records.read_json: records.json_batches,
+    delimited.read_delimited: delimited.delimited_batches,
     documents.read_lines: documents.line_batches,
     documents.read_folder: documents.folder_batches,
 }

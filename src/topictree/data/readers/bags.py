@@ -1,7 +1,7 @@
 """Bags of words: UCI, LDA-C and Matrix Market.
 
 Sizes in a header are claims. They are checked against limits, and nothing is allocated for the
-entries until those have been read.
+entries until those have been read. SciPy's `mmread` does neither, and a stray letter crashes it.
 """
 
 import re
@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from topictree.data.readers.streams import COMPRESSIONS, TextFile, reading
+from topictree.data.readers.streams import BATCH_BYTES, COMPRESSIONS, TextFile, reading
 from topictree.errors import InputError
 from topictree.wording import counted
 
@@ -23,7 +23,6 @@ _UCI = re.compile(
     r"\s*(?:[0-9]+[ \t]*[\r\n]\s*){3}[0-9]+[ \t]+[0-9]+[ \t]+[0-9.]+[ \t]*(?:[\r\n]|$)"
 )
 _LDAC = re.compile(r"\s*(?:0[ \t]*[\r\n]\s*)*[0-9]+(?:[ \t]+[0-9]+:[0-9.]+)+[ \t]*(?:[\r\n]|$)")
-_BATCH_CHARACTERS = 1 << 22
 
 
 @dataclass
@@ -58,8 +57,12 @@ def read_bag(file: TextFile, form: str, vocabulary: Path | None) -> Bag:
         for indices, size in ((rows, shape[0]), (columns, shape[1])):
             if ((indices < 0) | (indices >= size) | (indices != np.floor(indices))).any():
                 raise _Malformed(f"an entry lies outside its {shape[0]:,} × {shape[1]:,} cells")
-        if not (np.isfinite(values) & (values >= 0)).all():
-            raise _Malformed("a count is negative or not finite")
+        if len(bad := np.flatnonzero(~(np.isfinite(values) & (values >= 0)))):
+            first = bad[np.lexsort((columns[bad], rows[bad]))[0]]
+            raise InputError(
+                f"{file.path.name} has {values[first]:g} at row {rows[first] + 1:.0f}, column "
+                f"{columns[first] + 1:.0f}, counting from 1. No entry may be negative or infinite."
+            )
     except _Malformed as error:
         raise InputError(
             f"{file.path.name} is not a valid {form} file: {error}. Export it again."
@@ -88,7 +91,7 @@ def _numbers(file: TextFile, comment: str = "") -> tuple[np.ndarray, np.ndarray]
     """Every number in the file, and how many each line that is not blank holds."""
     numbers, lengths = [np.empty(0)], [np.empty(0, np.int32)]
     with file.text() as text:
-        while chunk := text.read(_BATCH_CHARACTERS) + text.readline():
+        while chunk := text.read(BATCH_BYTES) + text.readline():
             lines = pc.split_pattern(pa.array([chunk.replace(":", " ")], pa.large_string()), "\n")
             lines = pc.ascii_trim_whitespace(lines.flatten())
             wanted = pc.not_equal(lines, "")

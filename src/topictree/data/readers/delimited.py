@@ -2,15 +2,17 @@
 
 import csv
 import io
-import re
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice, pairwise
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
+from topictree.data.readers import streams
 from topictree.data.readers.grid import (
     ROWS_LOOKED_AT,
     header_position,
@@ -19,13 +21,13 @@ from topictree.data.readers.grid import (
     usual_width,
 )
 from topictree.data.readers.source import Source
-from topictree.data.readers.streams import TextFile, damaged
+from topictree.data.readers.streams import TextFile
 from topictree.errors import InputError
 
 MOST_COLUMNS = 100_000
 _SEPARATORS = "\t;,|"  # of two that fit equally, the first is less likely to be part of a cell
 _NO_SEPARATOR = "\x1f"
-_BLOCK_BYTES = 1 << 22
+_LONGEST_CELL = 2**31 - 1
 
 
 @dataclass(frozen=True)
@@ -48,11 +50,13 @@ class Layout:
         return self.width > 1 and self.regularity >= 0.9 and terse and not spaced
 
     def arrow_options(self) -> dict[str, Any]:
-        """Arguments for `pyarrow.csv.read_csv`, or `open_csv` for batches, on the UTF-8 stream."""
+        """Arguments for `pyarrow.csv.open_csv` on the UTF-8 stream."""
         names = [str(place) for place in range(self.width)]
         return {
             "read_options": arrow_csv.ReadOptions(
-                column_names=names, skip_rows=self.n_lines_above_body, block_size=_BLOCK_BYTES
+                column_names=names,
+                skip_rows=self.n_lines_above_body,
+                block_size=streams.BATCH_BYTES,
             ),
             "parse_options": arrow_csv.ParseOptions(
                 delimiter=self.separator, newlines_in_values=True
@@ -76,7 +80,20 @@ def layout_of(file: TextFile) -> Layout:
     return best
 
 
-def checked_layout(file: TextFile, layout: Layout | None) -> Layout:
+def read_delimited(file: TextFile, layout: Layout | None = None) -> Source:
+    layout = _checked(file, layout)
+    body = pa.concat_tables(list(_bodies(file, layout)) or [_table([], layout)])
+    return source_below(layout.header, body, layout.titles)
+
+
+def delimited_batches(file: TextFile, layout: Layout | None = None) -> Iterator[Source]:
+    layout = _checked(file, layout)
+    for number, (body, following) in enumerate(pairwise(chain(_bodies(file, layout), [None]))):
+        titles, at_top = [] if number else layout.titles, number == 0
+        yield source_below(layout.header, body, titles, at_top=at_top, at_foot=following is None)
+
+
+def _checked(file: TextFile, layout: Layout | None) -> Layout:
     layout = layout or layout_of(file)
     if not layout.header:
         raise InputError(f"{file.path.name} is empty. Export it again.")
@@ -85,19 +102,6 @@ def checked_layout(file: TextFile, layout: Layout | None) -> Layout:
             f"{file.path.name} has over {MOST_COLUMNS:,} columns. Save it as Matrix Market."
         )
     return layout
-
-
-def read_delimited(file: TextFile, layout: Layout | None = None) -> Source:
-    layout = checked_layout(file, layout)
-    try:
-        with file.utf8() as stream:
-            body = arrow_csv.read_csv(stream, **layout.arrow_options())
-        regular = not ends_inside_quotes(body)
-    except pa.ArrowInvalid:
-        regular = False
-    if not regular:
-        body = _read_irregular(file, layout)
-    return source_below(layout.header, body, layout.titles)
 
 
 def _layout(file: TextFile, separator: str) -> Layout:
@@ -122,48 +126,49 @@ def _layout(file: TextFile, separator: str) -> Layout:
     return Layout(separator, rows[:top], rows[top], width, line_numbers[top], regularity)
 
 
-def ends_inside_quotes(body: pa.Table) -> bool:
-    """Arrow lets a quote that is never closed swallow the rest of the file, line ends included."""
-    return len(body) > 0 and (body[-1][-1].as_py() or "").endswith(("\n", "\r"))
+def _bodies(file: TextFile, layout: Layout) -> Iterator[pa.Table]:
+    """The rows below the header. Python takes over where Arrow refuses a short or huge row."""
+    done, last_cell = 0, ""
+    with suppress(pa.ArrowInvalid):
+        with file.utf8() as stream, arrow_csv.open_csv(stream, **layout.arrow_options()) as reader:
+            for batch in filter(len, reader):
+                done, last_cell = done + len(batch), batch[-1][-1].as_py() or ""
+                yield pa.table(batch)
+        # Arrow lets a quote that is never closed swallow the rest of the file.
+        spans_lines = "\n" in last_cell or "\r" in last_cell
+        if not (spans_lines and sum(part.count(b'"') for part in file.parts()) % 2):
+            return
+    rest = islice(_rows(file, layout), done, None)
+    while rows := list(islice(rest, streams.BATCH_ROWS)):
+        yield _table(rows, layout)
 
 
-def _read_irregular(file: TextFile, layout: Layout) -> pa.Table:
-    """Short rows and huge cells, which Arrow refuses, or an error that names the line."""
-    import pandas as pd
-
-    with file.text() as text:
-        for _ in range(layout.n_lines_above_body):
-            text.readline()
-        try:
-            # A first row of full width, or pandas would take surplus cells for an index.
-            frame = pd.read_csv(
-                io.StringIO(f"x{layout.separator * (layout.width - 1)}\n{text.read()}"),
-                sep=layout.separator,
-                header=None,
-                dtype=str,
-                keep_default_na=False,
-                na_values=[""],
-            )
-        except pd.errors.ParserError as error:
-            raise _misshapen(file, layout, error) from error
-    columns = [pa.array(frame[place].iloc[1:], pa.large_string()) for place in frame]
-    return pa.table(columns, names=[str(place) for place in frame])
-
-
-def too_wide(file: TextFile, layout: Layout, row: int, n_cells: int) -> InputError:
-    return InputError(
-        f"Row {row:,} of {file.path.name} has {n_cells} cells, but the header has "
-        f"{layout.width}. Put quotes around cells that hold {layout.separator!r}."
-    )
+def _rows(file: TextFile, layout: Layout) -> Iterator[list[str]]:
+    """Each row at full width, or an error that names its line."""
+    csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
+    line = above = layout.n_lines_above_body
+    with file.text(newline="") as text:
+        # One more line, which is an empty row of its own unless a quote is still open.
+        rows = csv.reader(chain(islice(text, above, None), "\n"), delimiter=layout.separator)
+        numbered = ((row, above + rows.line_num) for row in rows)
+        for (row, last_line), following in pairwise(chain(numbered, [None])):  # type: ignore[misc]
+            if row and following is None:
+                raise InputError(
+                    f"A quote in row {line + 1:,} of {file.path.name} is never closed. "
+                    "Close it, or export the file again."
+                )
+            if any(row[layout.width :]):
+                raise InputError(
+                    f"Row {line + 1:,} of {file.path.name} has {len(row)} cells, but the header "
+                    f"has {layout.width}. Put quotes around cells that hold {layout.separator!r}."
+                )
+            if row:
+                yield row[: layout.width] + [""] * (layout.width - len(row))
+            line = last_line
 
 
-def _misshapen(file: TextFile, layout: Layout, error: Exception) -> InputError:
-    above = layout.n_lines_above_body
-    if found := re.search(r"in line (\d+), saw (\d+)", str(error)):
-        return too_wide(file, layout, int(found[1]) - 1 + above, int(found[2]))
-    if found := re.search(r"EOF inside string starting at row (\d+)", str(error)):
-        return InputError(
-            f"A quote in row {int(found[1]) + above:,} of {file.path.name} is never closed. "
-            "Close it, or export the file again."
-        )
-    return damaged(file.path, error)
+def _table(rows: list[list[str]], layout: Layout) -> pa.Table:
+    cells = pa.array(chain.from_iterable(zip(*rows, strict=True)), pa.large_string())
+    cells = pc.if_else(pc.equal(cells, ""), None, cells)
+    columns = [cells.slice(place * len(rows), len(rows)) for place in range(layout.width)]
+    return pa.table(columns, names=[str(place) for place in range(layout.width)])

@@ -88,7 +88,7 @@ def _drop_margins(source: Source, at_top: bool, at_foot: bool) -> None:
         at_top
         and len(cells) > 2
         and (first := _filled_cells(cells, 0))
-        and cells.column_names[0] not in first
+        and (cells.column_names[0] not in first or len(first) > 2)
     ):
         units = all(_UNIT.fullmatch(cell) for cell in first.values())
         if units and all(_NUMBER.fullmatch(cells[name][1].as_py() or "0") for name in first):

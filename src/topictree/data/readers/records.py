@@ -2,50 +2,66 @@
 
 import json
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 from pyarrow import json as arrow_json
 
-from topictree.data.readers.source import Source, distinct_names, table_of
+from topictree.data.readers import streams
+from topictree.data.readers.source import Source, distinct_names, joined, table_of
 from topictree.data.readers.streams import TextFile
 from topictree.errors import InputError
 
-_BLOCK_BYTES = 1 << 22
 _MOST_EMPTY_CELLS = 200_000_000
 
 
-def json_options(file: TextFile) -> dict[str, Any]:
-    """Arguments for `pyarrow.json.read_json`, or `open_json` for batches, on the UTF-8 stream."""
-    whole_lines = file.head if file.head_is_whole else file.head.rpartition("\n")[0]
-    seen = arrow_json.read_json(pa.BufferReader(whole_lines.encode())).schema
-    # Left alone, Arrow would turn "2024-05-01" into a time, which is not the cell as typed.
-    textual = [f.type == pa.string() or pa.types.is_timestamp(f.type) for f in seen]
-    fields = [(f.name, pa.large_string()) for f, text in zip(seen, textual, strict=True) if text]
-    return {
-        "read_options": arrow_json.ReadOptions(block_size=_BLOCK_BYTES),
-        "parse_options": arrow_json.ParseOptions(explicit_schema=pa.schema(fields)),
-    }
-
-
 def read_json(file: TextFile) -> Source:
+    return from_arrow(joined([source.cells for source in json_batches(file)] or [pa.table({})]))
+
+
+def json_batches(file: TextFile) -> Iterator[Source]:
     """One record a line, or one JSON array of records."""
+    done = 0
     try:
-        with file.utf8() as stream:
-            cells = arrow_json.read_json(stream, **json_options(file))
-        cells.validate(full=True)
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
-        return from_records(json_records(file))  # a field of mixed types, a huge line, or a fault
-    first = next(json_records(file), {})
-    order = [name for name in first if name in cells.column_names]
-    return from_arrow(cells.select(list(dict.fromkeys(order + cells.column_names))))
+        whole_lines = file.head if file.head_is_whole else file.head.rpartition("\n")[0]
+        seen = arrow_json.read_json(pa.BufferReader(whole_lines.encode())).schema
+        # Left alone, Arrow would turn "2024-05-01" into a time, which is not the cell as typed.
+        texts = [f.name for f in seen if f.type == pa.string() or pa.types.is_timestamp(f.type)]
+        schema = pa.schema(dict.fromkeys(texts, pa.large_string()))
+        options = arrow_json.ParseOptions(explicit_schema=schema)
+        for lines in (part for part in file.parts() if part and not part.isspace()):
+            cells = arrow_json.read_json(pa.BufferReader(lines), parse_options=options)
+            cells.validate(full=True)
+            done += len(cells)
+            order = [name for name in seen.names if name in cells.schema.names]
+            yield from_arrow(cells.select(list(dict.fromkeys(order + cells.column_names))))
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):  # mixed types, a huge line, or a fault
+        rest = islice(_json_records(file), done, None)
+        while some := list(islice(rest, streams.BATCH_ROWS)):
+            yield from_records(some)
 
 
 def read_parquet(path: Path) -> Source:
     from pyarrow import parquet
 
     return from_arrow(parquet.read_table(path))
+
+
+def parquet_batches(path: Path) -> Iterator[Source]:
+    """Arrow's own scanner would hold whole row groups."""
+    from pyarrow import dataset, parquet
+
+    for part in dataset.dataset(path, partitioning="hive").get_fragments():
+        keys = dataset.get_partition_keys(part.partition_expression)  # from folders: year=2024
+        with parquet.ParquetFile(
+            part.path, buffer_size=streams.BATCH_BYTES, pre_buffer=False
+        ) as file:
+            for batch in file.iter_batches(streams.BATCH_ROWS):
+                more = {name: pa.repeat(value, len(batch)) for name, value in keys.items()}
+                own = dict(zip(distinct_names(batch.column_names), batch.columns, strict=True))
+                yield from_arrow(pa.table(own | more))
 
 
 def from_arrow(cells: pa.Table) -> Source:
@@ -80,7 +96,7 @@ def from_pandas(frame: Any) -> Source:
     return from_arrow(table_of([str(name) for name in frame.columns], columns))
 
 
-def json_records(file: TextFile) -> Iterator[dict[str, Any]]:
+def _json_records(file: TextFile) -> Iterator[dict[str, Any]]:
     with file.text() as text:
         one_array = file.head.lstrip().startswith("[")
         for number, line in enumerate([text.read()] if one_array else text, 1):
@@ -91,7 +107,8 @@ def json_records(file: TextFile) -> Iterator[dict[str, Any]]:
             except (ValueError, RecursionError) as error:
                 raise InputError(
                     f"Line {number + getattr(error, 'lineno', 1) * one_array - one_array:,} of "
-                    f"{file.path.name} is not valid JSON. Put one whole record on each line."
+                    f"{file.path.name} is not valid JSON ({getattr(error, 'msg', 'too large')}). "
+                    "Correct it, or put one whole record on each line."
                 ) from error
             for record in value if one_array else [value]:
                 if not isinstance(record, dict | str):

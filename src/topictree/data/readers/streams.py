@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -10,13 +11,16 @@ from pathlib import Path
 import pyarrow as pa
 
 from topictree.errors import InputError
+from topictree.wording import listed
 
 COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 HEAD_BYTES = 1 << 20
+BATCH_BYTES, BATCH_ROWS = 1 << 22, 2_000
 _EVIDENCE_BYTES = 1 << 24
-# Other one-byte code pages are left out: a few accents cannot tell them from Windows-1252.
 _UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
-_ENCODINGS = (*_UNICODE, "cp1252", "gb18030", "cp932", "cp949")
+_WINDOWS = (*(f"cp{page}" for page in range(1250, 1258)), "gb18030", "big5", "cp932", "cp949")
+_ENCODINGS = (*_UNICODE, *_WINDOWS, "mac_roman", "euc_jp", "koi8-r")
+_MERE_GUESS = 0.015  # chardet's confidence, as with a few accents in a table of numbers
 
 
 def format_suffix(path: Path) -> str:
@@ -24,11 +28,27 @@ def format_suffix(path: Path) -> str:
     return (path.with_suffix("") if path.suffix.lower() in COMPRESSIONS else path).suffix.lower()
 
 
-def encoding_of(data: bytes) -> str | None:
-    """The encoding of these bytes, or None if they are not text."""
+def encoding_of(data: bytes, name: str) -> str | None:
+    """The encoding of a file's bytes, or None if they are not text."""
     import chardet
 
-    return chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS)["encoding"]
+    found = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS)
+    encoding = found["encoding"] and codecs.lookup(found["encoding"]).name
+    if encoding not in (None, *_UNICODE, "cp1252") and found["confidence"] < _MERE_GUESS:
+        raise InputError(
+            f"{name} is not valid UTF-8, and its letters do not show which encoding it has. "
+            "Save it as UTF-8 (in Excel, as 'CSV UTF-8' or as a workbook)."
+        )
+    return encoding
+
+
+def encoding_notes(what: str, encoding: str, text: str) -> list[str]:
+    """An encoding other than Unicode is a guess, so the user is shown what it gave."""
+    if encoding in _UNICODE:
+        return []
+    sample = listed(re.findall(r"\w{0,12}[^\0-\x7f]\w{0,12}", text[:50_000])[:3])
+    shown = f", which gives {sample}" if sample else ""
+    return [f"Read {what} as {encoding}{shown}. If letters look wrong, save as UTF-8."]
 
 
 class TextFile:
@@ -40,12 +60,12 @@ class TextFile:
             start = stream.read(_EVIDENCE_BYTES)
         self._start = start[:HEAD_BYTES]
         self.head_is_whole = len(start) <= HEAD_BYTES
-        if (encoding := encoding_of(start)) is None:
+        if (encoding := encoding_of(start, path.name)) is None:
             raise InputError(
                 f"{path.name} is not a text file. Give it the suffix of its format "
                 "(such as .xlsx, .sav, .parquet or .csv.gz), or export it as CSV."
             )
-        self.encoding = codecs.lookup(encoding).name
+        self.encoding = encoding
 
     @cached_property
     def head(self) -> str:
@@ -54,9 +74,7 @@ class TextFile:
 
     @property
     def notes(self) -> list[str]:
-        if self.encoding in _UNICODE:
-            return []
-        return [f"Read the file as {self.encoding}. If letters look wrong, save it as UTF-8."]
+        return encoding_notes("the file", self.encoding, self.head)
 
     def utf8(self) -> pa.NativeFile:
         plain = self.encoding in ("utf-8", "ascii")
@@ -64,8 +82,19 @@ class TextFile:
             self._bytes(), "utf-8" if plain else self.encoding, "utf-8"
         )
 
-    def text(self) -> io.TextIOWrapper:
-        return io.TextIOWrapper(self.utf8(), encoding="utf-8")
+    def text(self, newline: str | None = None) -> io.TextIOWrapper:
+        return io.TextIOWrapper(self.utf8(), encoding="utf-8", newline=newline)
+
+    def parts(self) -> Iterator[bytes]:
+        """The file in UTF-8, a few megabytes of whole lines at a time."""
+        rest: list[bytes] = []
+        with self.utf8() as stream:
+            while part := stream.read(BATCH_BYTES):
+                if end := part.rfind(b"\n") + 1:
+                    yield b"".join([*rest, memoryview(part)[:end]])
+                    rest = []
+                rest.append(part[end:])
+        yield b"".join(rest)
 
     def _bytes(self) -> pa.NativeFile:
         return pa.input_stream(self.path, compression=COMPRESSIONS.get(self.path.suffix.lower()))
