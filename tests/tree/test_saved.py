@@ -3,7 +3,10 @@
 To add a format's models, run this file as a script. Never write an existing folder again.
 """
 
+import io
 import json
+import zipfile
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +16,7 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 import topictree as tt
+from topictree.models.methods import METHODS
 from topictree.store.model import VERSION
 
 SAVED = Path(__file__).parent.parent / "saved"
@@ -40,8 +44,49 @@ def test_a_released_model_gives_its_results(path, tmp_path):
     assert str(tt.load(tmp_path / "again")) == str(model)
 
 
+DAMAGE = {
+    "short": lambda array: array[..., :-1],
+    "negative": lambda array: -array,
+    "zero": np.zeros_like,
+    "huge": lambda array: array.astype(float) * 1e200,
+    "tiny": lambda array: array.astype(float) * 1e-200,
+    "bool": lambda array: array.astype(bool),
+    "swapped bytes": lambda array: array.astype(array.dtype.newbyteorder()),
+}
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("name", ["auto", "deep", "labelled", "survey"])
+def test_any_changed_array_gives_a_working_model_or_a_clear_error(name, tmp_path):
+    path = SAVED / f"format-{VERSION}" / f"{name}.topictree"
+    expected = json.loads(path.with_suffix(".json").read_text())
+    data, refused = as_input(expected["kind"], expected["input"]), []
+    with zipfile.ZipFile(path) as archive:
+        members = {member: archive.read(member) for member in archive.namelist()}
+    for member, damage in product(list(members)[1:], DAMAGE):
+        array = np.load(io.BytesIO(members[member]))
+        if array.dtype.kind == "U":
+            continue
+        np.save(changed := io.BytesIO(), DAMAGE[damage](array))
+        with zipfile.ZipFile(tmp_path / "m", "w") as archive:
+            for other, content in (members | {member: changed.getvalue()}).items():
+                archive.writestr(other, content)
+        try:
+            model = tt.load(tmp_path / "m")
+        except tt.InputError:
+            refused.append(damage)
+            continue
+        assert np.isfinite(model.transform(data, 0)).all()
+        assert "T1" in str(model)
+        if damage == "zero":
+            model.report(tmp_path / "report.html", data)
+    assert set(refused) == set(DAMAGE) - {"swapped bytes"}
+
+
 def test_the_current_format_has_saved_models():
-    assert len(list(SAVED.glob(f"format-{VERSION}/*.topictree"))) >= 9
+    fits = [tt.load(path).fitted for path in SAVED.glob(f"format-{VERSION}/*.topictree")]
+    assert {fit.method for fit in fits} == set(METHODS)
+    assert {fit.encoding.kind for fit in fits} == {"text", "survey", "counts", "matrix"}
 
 
 def write_models(folder):

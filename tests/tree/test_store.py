@@ -110,6 +110,7 @@ def places(value):
             yield from places(value[key])
 
 
+@pytest.mark.filterwarnings("error::RuntimeWarning")
 @pytest.mark.parametrize("junk", [None, -1, 1e300, "x", [], {"$array": "arrays/1.npy"}], ids=repr)
 def test_any_changed_field_gives_a_working_model_or_a_clear_error(saved, tmp_path, junk):
     with zipfile.ZipFile(saved) as archive:

@@ -53,5 +53,6 @@ def with_arrays(value: Any, archive: zipfile.ZipFile, read: dict[str, np.ndarray
                 raise ValueError(f"{name} is not an array of numbers or strings")
             # Unlike np.load, this allocates only what the file really holds.
             flat = np.frombuffer(bytearray(member.read()), dtype)
+            flat = flat.astype(dtype.newbyteorder("="), copy=False)
             read[name] = flat.reshape(shape, order="F" if by_columns else "C")
     return read[name]

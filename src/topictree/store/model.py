@@ -72,7 +72,7 @@ def load_model(path: Path, tokenizer: Tokenizer | None) -> tuple[Fitted, dict[st
                 )
             content = with_arrays(content, archive, {})
         fitted = _fitted(content, tokenizer)
-        check_model(fitted)
+        check_model(fitted, content["settings"])
         return fitted, dict(content["settings"])
     except InputError:
         raise
