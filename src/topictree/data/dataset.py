@@ -18,8 +18,7 @@ from topictree.data.readers.files import Paths, expanded
 from topictree.data.readers.source import Source, as_column, as_text, is_text, joined
 from topictree.data.readers.streams import reading
 from topictree.data.survey import Codebook
-from topictree.data.survey.inference import infer
-from topictree.data.survey.pipeline import code_survey
+from topictree.data.survey.pipeline import code_survey, inferred_codebook
 from topictree.data.survey.recognize import choose_text
 from topictree.errors import InputError
 from topictree.wording import counted
@@ -220,9 +219,7 @@ def infer_codebook(path: FilePath, *, dictionary: FilePath | None = None) -> Cod
         found = read_file(path, wants_columns=True)
     if isinstance(found, Bag):
         raise InputError(f"{path.name} is a bag of words, which has no codebook.")
-    source = _with_conventions(found, dictionary)
-    book = Codebook(infer(source, {})[0])
-    return code_survey(source, {}, None).codebook if len(book.terms) > 1 else book
+    return inferred_codebook(_with_conventions(found, dictionary))
 
 
 def as_dataset(

@@ -118,8 +118,8 @@ def _layout(file: TextFile, separator: str) -> Layout:
     top = header_position(rows)
     table = [row for row in rows[top:] if any(row)]
     width = max(usual_width(table), len(rows[top]))
-    # Rows may stop at their last answer, but none may be wider than the header.
-    fits = [1 if len(row) == width else 0.5 * (1 < len(row) < width) for row in table]
+    # Rows may stop at their last answer, but none may have one beyond the header.
+    fits = [0.5 * (len(row) > 1) if len(row) < width else not any(row[width:]) for row in table]
     regularity = sum(fits) / (len(table) + 0.5 * sum(map(any, rows[:top])) or 1)
     if is_data(rows[top]):
         return Layout(separator, rows[:top], [""] * width, width, line_numbers[top] - 1, regularity)

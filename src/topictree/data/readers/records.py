@@ -6,11 +6,12 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 from pyarrow import json as arrow_json
 
 from topictree.data.readers import streams
-from topictree.data.readers.source import Source, distinct_names, joined, table_of
+from topictree.data.readers.source import Source, as_column, distinct_names, joined, table_of
 from topictree.data.readers.streams import TextFile
 from topictree.errors import InputError
 
@@ -92,8 +93,13 @@ def from_pandas(frame: Any) -> Source:
         for name in index_names:
             source.about(name).role, source.about(name).reason = "id", "the frame's index"
         return source
-    columns = (column for _, column in frame.items())
-    return from_arrow(table_of([str(name) for name in frame.columns], columns))
+    columns: Iterable[Any] = (column for _, column in frame.items())
+    kinds = set(frame.dtypes)
+    if len(kinds) == 1 and isinstance(kind := kinds.pop(), np.dtype) and kind.kind in "iuf":
+        # For a few rows, taking the columns out one by one would be most of the work.
+        cells, n_rows = as_column(frame.to_numpy().ravel(order="F")), len(frame)
+        columns = (cells.slice(place * n_rows, n_rows) for place in range(frame.shape[1]))
+    return from_arrow(table_of(list(map(str, frame.columns.tolist())), columns))
 
 
 def _json_records(file: TextFile) -> Iterator[dict[str, Any]]:

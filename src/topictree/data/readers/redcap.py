@@ -3,6 +3,7 @@
 import html
 import re
 from collections import defaultdict
+from collections.abc import Collection
 
 import numpy as np
 import pyarrow as pa
@@ -15,14 +16,13 @@ from topictree.wording import counted
 _BOX = re.compile(
     r"(?P<field>.+?)___(?P<code>\w+)|(?P<label>.*)\(choice=(?P<choice>.*)\)", re.DOTALL
 )
-_FORM_STATUS = re.compile(r".+_complete|Complete\?( \([0-9]+\))?")
+_FORM_STATUS = re.compile(r".+_complete|Complete\?( \([0-9]+\))?", re.IGNORECASE)
 _SYSTEM = re.compile(
     r"redcap_\w+|\w+_timestamp|Event Name|Repeat (Instrument|Instance)|Data Access Group"
     r"|Survey (Identifier|Timestamp)( \([0-9]+\))?"
 )
 _GROUPS = ("redcap_event_name", "redcap_data_access_group", "Event Name", "Data Access Group")
-_NOT_COMPLETED = ("0", "Incomplete")
-_UNTICKED = ("0", "Unchecked")
+_UNTICKED = r"0(\.0+)?|unchecked"
 # The dictionary's headings as downloaded, and as the API gives them.
 _DICTIONARY_COLUMNS = {
     "name": ("variable/fieldname", "field_name"),
@@ -115,7 +115,7 @@ def _plain(label: str) -> str:
 def mark_redcap(source: Source) -> None:
     """If this is a REDCap export, set its system columns aside and blank the forms never opened."""
     names = source.cells.column_names
-    statuses = [n for n in names if _FORM_STATUS.fullmatch(n) and _is_status(source.cells[n])]
+    statuses = {n for n in names if _FORM_STATUS.fullmatch(n) and _is_status(source.cells[n])}
     boxes = {name: box for name in names if (box := _BOX.fullmatch(name))}
     if not (statuses or boxes or any(name.startswith("redcap_") for name in names)):
         return
@@ -123,46 +123,45 @@ def mark_redcap(source: Source) -> None:
     for name in names:
         declared = source.about(name)
         if name in statuses or _SYSTEM.fullmatch(name):
-            declared.role, declared.reason = (
-                "group" if name in _GROUPS else "ignored",
-                "system column",
-            )
+            declared.role = "group" if name in _GROUPS else "ignored"
+            declared.reason = "system column"
         elif name in boxes and boxes[name]["choice"] and not declared.label:
             declared.label = f"{boxes[name]['label'].strip()}: {boxes[name]['choice']}"
-    unopened = np.zeros(len(source.cells), dtype=bool)
-    start = 1  # after the record ID
-    for status in statuses:
-        end = names.index(status)
-        form = [n for n in names[start:end] if not source.about(n).role]
-        if boxes.keys() & form:
-            unopened |= _blank_unopened(source, status, form, [n for n in form if n in boxes])
-        start = end + 1
-    if unopened.any():
-        source.notes.append(
-            f"In {counted(int(unopened.sum()), 'row')} a form was never opened, "
-            "so its unticked boxes count as missing."
-        )
+    _blank_unopened(source, statuses, boxes.keys())
 
 
 def _is_status(column: pa.ChunkedArray) -> bool:
-    values = as_text(column).drop_null().unique().to_pylist()
-    return set(values) <= {"1", "2", "Unverified", "Complete", *_NOT_COMPLETED}
+    return bool(_holds(column, f"{_UNTICKED}|[12](\\.0+)?|incomplete|unverified|complete").all())
 
 
-def _blank_unopened(source: Source, status: str, form: list[str], boxes: list[str]) -> np.ndarray:
+def _holds(column: pa.ChunkedArray, pattern: str) -> np.ndarray:
+    """Which cells are blank or match, in any letter case."""
+    cells = as_text(column).dictionary_encode(null_encoding="encode").combine_chunks()
+    matches = re.compile(f"(?i)(?:{pattern})?").fullmatch
+    found = [bool(matches((cell or "").strip())) for cell in cells.dictionary.to_pylist()]
+    return np.array(found, dtype=bool)[cells.indices.to_numpy()]
+
+
+def _blank_unopened(source: Source, statuses: Collection[str], boxes: Collection[str]) -> None:
     """A form that is not marked complete and holds nothing but unticked boxes was never opened."""
-
-    def empty(name: str, also: tuple[str, ...]) -> np.ndarray:
-        blanks = pa.array([None, "", *also], pa.large_string())
-        return pc.is_in(as_text(source.cells[name]), blanks).to_numpy()
-
-    unopened = empty(status, _NOT_COMPLETED)
-    for name in form:
-        unopened = unopened & empty(name, _UNTICKED if name in boxes else ())
-    changed = np.zeros_like(unopened)
-    for name in boxes:
-        column = source.cells[name]
-        changed |= unopened & column.is_valid().to_numpy()
-        place = source.cells.schema.get_field_index(name)
-        source.cells = source.cells.set_column(place, name, pc.if_else(unopened, None, column))
-    return changed
+    columns = dict(zip(source.cells.column_names, source.cells.columns, strict=True))
+    changed = np.zeros(len(source.cells), dtype=bool)
+    form: list[str] = []
+    for name in list(columns)[1:]:  # after the record ID
+        if name not in statuses:
+            form += [] if source.about(name).role else [name]
+            continue
+        if own_boxes := [field for field in form if field in boxes]:
+            unopened = _holds(columns[name], f"{_UNTICKED}|incomplete")
+            for field in form:
+                unopened &= _holds(columns[field], _UNTICKED if field in boxes else "")
+            for box in own_boxes if unopened.any() else ():
+                changed |= unopened & columns[box].is_valid().to_numpy()
+                columns[box] = pc.if_else(unopened, None, columns[box])
+        form = []
+    if changed.any():
+        source.cells = pa.table(columns)
+        source.notes.append(
+            f"In {counted(int(changed.sum()), 'row')} a form was never opened, "
+            "so its unticked boxes count as missing."
+        )

@@ -86,6 +86,8 @@ def is_text(column: pa.ChunkedArray | pa.Field) -> bool:
 
 def as_column(values: Any) -> pa.ChunkedArray:
     """Python values or a pandas Series as an Arrow column. Mixed values become text."""
+    if isinstance(values, pa.ChunkedArray):
+        return values
     try:
         column = pa.array(values, from_pandas=True)
     except (pa.ArrowException, OverflowError, UnicodeError, TypeError):

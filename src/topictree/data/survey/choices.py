@@ -37,11 +37,13 @@ def is_no_choice(key: str) -> bool:
 
 def find_choices(tally: Tally) -> list[Level]:
     """The choices of a select-all column, or none if it is not one."""
-    if not tally.worded and tally.distinct.type != "large_string":
+    if not any("," in cell or ";" in cell or "|" in cell for cell in tally.distinct.cells):
         return []
     cells = {
         cell: int(count)
-        for cell, key, count in zip(tally.cells, tally.keys, tally.counts, strict=True)
+        for cell, key, count in zip(
+            tally.distinct.cells, tally.distinct.keys, tally.counts, strict=True
+        )
         if not says_nothing(key) and not (cell.startswith("-") and number_in(key) < 0)
     }
     joined = "\n".join(cells)

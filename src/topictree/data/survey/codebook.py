@@ -52,7 +52,7 @@ class Codebook:
 
     @property
     def is_fitted(self) -> bool:
-        return all(np.isfinite(entry.unit) for entry in self.items)
+        return bool(np.isfinite([entry.unit for entry in self.items]).all())
 
     @property
     def terms(self) -> list[str]:

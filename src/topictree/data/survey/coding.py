@@ -29,7 +29,7 @@ def learn_coding(answers: list[Answers]) -> None:
     for item in answers:
         entry = item.entry
         assert entry.scale is not None
-        if entry.scale.kind in ("choices", "tick") or not len(item.given()[0]):
+        if entry.scale.kind in ("choices", "tick") or not len(item.given[0]):
             entry.direction, entry.coding = entry.direction or "forward", "symptom"
             low, high = entry.scale.low, entry.scale.high
             entry.zero, entry.unit = (
@@ -48,24 +48,25 @@ def learn_coding(answers: list[Answers]) -> None:
 
 def coded_matrix(answers: list[Answers]) -> np.ndarray:
     """People × questions, with NaN where an answer is missing."""
-    coded = [np.maximum((a.values - a.entry.zero) / a.entry.unit, 0) + 0.0 for a in answers]
-    if any((values > 1e30).any() for values in coded):
-        raise InputError("A scale in the codebook is far too short for its answers. Correct it.")
-    by_question = _spread(answers, coded)
+    by_question = _spread(answers, [(a.entry.zero, a.entry.unit) for a in answers])
     matrix = np.empty(by_question.shape[::-1], dtype=np.float32)
     for start in range(0, len(matrix), 512):  # in strips that stay in the cache
         matrix[start : start + 512] = by_question[:, start : start + 512].T
     return matrix
 
 
-def _spread(answers: list[Answers], values: list[np.ndarray]) -> np.ndarray:
-    """Questions × people, from a value for each distinct cell."""
-    out = np.empty((sum(map(len, values)), len(answers[0].rows)), dtype=np.float32)
-    questions = (
-        (item.rows, row) for item, rows in zip(answers, values, strict=True) for row in rows
-    )
-    for target, (rows, lookup) in zip(out, questions, strict=True):
-        lookup.astype(np.float32).take(rows, out=target, mode="clip")
+def _spread(answers: list[Answers], codings: list[tuple[float, float]]) -> np.ndarray:
+    """Questions × people: how many of its item's units each answer lies above its zero."""
+    zeros, units = np.repeat(codings, [item.values.size for item in answers], axis=0).T
+    coded = (np.concatenate([item.values for item in answers], axis=None) - zeros) / units
+    if (coded > 1e30).any():
+        raise InputError("A scale in the codebook is far too short for its answers. Correct it.")
+    coded = (np.maximum(coded, 0) + 0.0).astype(np.float32)
+    questions = [item for item in answers for _ in range(len(item.values))]
+    out, start = np.empty((len(questions), len(answers[0].rows)), dtype=np.float32), 0
+    for target, item in zip(out, questions, strict=True):
+        coded[start:].take(item.rows, out=target, mode="clip")
+        start += item.values.shape[1]
     return out
 
 
@@ -73,12 +74,12 @@ def _ends(item: Answers) -> tuple[float, float]:
     scale = item.entry.scale
     if scale and scale.kind != "amount":
         return scale.low, scale.high
-    values, _ = item.given()
+    values, _ = item.given
     return values[0], (values[-1] if values[-1] > values[0] else values[0] + max(1, abs(values[0])))
 
 
 def _zero_and_unit(item: Answers) -> tuple[float, float]:
-    values, counts = item.given()
+    values, counts = item.given
     low, high = _ends(item)
     sign = -1 if item.entry.direction == "reversed" else 1
     if sign < 0:
@@ -104,20 +105,21 @@ def _kinds(rated: list[Answers]) -> tuple[np.ndarray, np.ndarray]:
     reverse, bipolar = np.zeros(n, dtype=bool), np.zeros(n, dtype=bool)
     mean, floor_excess = np.empty(n), np.empty(n)
     batteries = defaultdict(list)
-    positions = []
+    spans = []
     for i, item in enumerate(rated):
         low, high = _ends(item)
-        values, counts = item.given()
-        positions.append((item.values - low) / (high - low))
-        mean[i] = (np.average(values, weights=counts) - low) / (high - low)
+        values, counts = item.given
+        n_answers = counts.sum()
+        spans.append((low, high - low))
+        mean[i] = (values @ counts / n_answers - low) / (high - low)
         n_levels = (
             high - low + 1 if item.entry.scale and item.entry.scale.kind != "amount" else np.inf
         )
-        floor_excess[i] = counts[values == low].sum() / counts.sum() - 1 / max(n_levels, 2)
+        floor_excess[i] = counts[values == low].sum() / n_answers - 1 / max(n_levels, 2)
         batteries[n_levels].append(i)
     if n > _MOST_COMPARED or mean.max() < 0.4:
         return reverse, bipolar
-    r, proven = correlations(_spread(rated, positions))
+    r, proven = correlations(_spread(rated, spans))
 
     # A symptom is absent in most people, so an item that most people rate high, and that runs
     # against the symptoms, asks about health: "I slept well".

@@ -13,12 +13,13 @@ from topictree.data.survey import levels, numeric
 from topictree.data.survey.choices import find_choices, is_no_choice
 from topictree.data.survey.entry import Entry, Scale
 from topictree.data.survey.names import GROUP_ANSWERS, meaning_of, stem_of
-from topictree.data.survey.tally import Tally, answer_key, number_in, number_text
+from topictree.data.survey.tally import Tally, answer_key, number_in, number_text, tallies_of
 from topictree.data.survey.words import TICKS, ranked, says_nothing
 
 UNORDERED = "answers in no known order"
 CONTACT = "contact detail"
 _MOST_GROUPS = 50
+_SAMPLE_CELLS = 2_000
 _LONGEST_ANSWER = 600  # bytes, on average
 _OWN_WORDS = ("free text", "answers in the respondents' own words")
 _BY_NAME = {
@@ -48,7 +49,7 @@ def infer(source: Source, roles: Mapping[str, str]) -> tuple[list[Entry], dict[s
     declared = dict(source.declared)
     for name, role in roles.items():
         declared[name] = replace(declared.get(name, Declared()), role=role, reason="as asked")
-    tallies = {name: Tally.of(source.cells[name]) for name in source.cells.column_names}
+    tallies = tallies_of(dict(zip(source.cells.column_names, source.cells.columns, strict=True)))
     return _entries(replace(source, declared=declared), tallies), tallies
 
 
@@ -105,27 +106,34 @@ def _leave_out(entry: Entry, role: str, reason: str) -> None:
 def _read_column(entry: Entry, tally: Tally, declared: Declared, waiting: _Waiting) -> None:
     if tally.is_time:
         return _leave_out(entry, "date", "holds dates")
-    if tally.distinct.nbytes > _LONGEST_ANSWER * (len(tally.counts) + 1):
+    distinct = tally.distinct
+    if distinct.array.get_total_buffer_size() > _LONGEST_ANSWER * (len(tally.counts) + 1):
         return _leave_out(entry, *_OWN_WORDS)
+    sample = tally.sample(_SAMPLE_CELLS) if len(tally.counts) > 2 * _SAMPLE_CELLS else tally
+    choices = find_choices(sample)
+    if sample is not tally and choices:
+        choices = find_choices(tally)
+    elif sample is not tally and 2 * len(sample.distinct.worded) > len(sample.counts):
+        return _read_other_words(entry, sample, list(sample.distinct.worded.values()))
     labels = {answer_key(code): words.strip() for code, words in declared.answers.items()}
-    silent = [place for place in tally.worded if says_nothing(tally.keys[place])]
-    unanswered = {tally.keys[place]: tally.cells[place] for place in silent if tally.keys[place]}
+    keys = {place: answer_key(cell) for place, cell in distinct.worded.items()}
+    unanswered = {key: distinct.worded[at] for at, key in keys.items() if key and says_nothing(key)}
     unanswered |= {answer_key(code): code for code in declared.missing}
-    worded = [place for place in tally.worded if tally.keys[place] not in {"", *unanswered}]
+    worded = {place: key for place, key in keys.items() if key and key not in unanswered}
     if worded and not labels:
         labels = levels.codes_in_cells(tally)
     for code, words in list(labels.items()):
         if code in unanswered or (words and says_nothing(answer_key(words))):
             unanswered |= {code: code, answer_key(words): labels.pop(code)}
     entry.missing = [unanswered[key] for key in sorted(unanswered) if key]
-    answered = ~np.isnan(tally.numbers)
+    answered = ~np.isnan(distinct.numbers)
     if unanswered:
-        answered &= ~np.isin(tally.numbers, [number_in(key) for key in unanswered])
+        answered &= ~np.isin(distinct.numbers, [number_in(key) for key in unanswered])
 
     if declared.select_all and labels:
         chosen = [pair for pair in labels.items() if not is_no_choice(answer_key(pair[1]))]
         entry.scale = Scale("choices", tuple(chosen)) if chosen else None
-    elif _may_hold_lists(tally) and (choices := find_choices(tally)):
+    elif choices:
         named = (
             (*choice, labels[choice[0]]) if choice[0] in labels else choice for choice in choices
         )
@@ -135,9 +143,9 @@ def _read_column(entry: Entry, tally: Tally, declared: Declared, waiting: _Waiti
     if not worded and not answered.any():
         return _leave_out(entry, "ignored", "no answers")
 
-    numbers = numeric.Numbers.of(tally.numbers[answered], tally.counts[answered])
-    if len({tally.keys[place] for place in worded}) + len(numbers.values) <= 1:
-        if worded and tally.keys[worded[0]] in TICKS:
+    numbers = numeric.Numbers.of(distinct.numbers[answered], tally.counts[answered])
+    if len(set(worded.values())) + len(numbers.values) <= 1:
+        if TICKS.intersection(worded.values()):
             entry.scale = Scale("tick")
             return None
         _leave_out(entry, "ignored", "the same answer from everyone")
@@ -157,7 +165,7 @@ def _read_column(entry: Entry, tally: Tally, declared: Declared, waiting: _Waiti
         entry.missing += map(number_text, numbers.codes)
         waiting.words.append((entry, rungs))
     else:
-        _read_other_words(entry, tally, worded)
+        _read_other_words(entry, tally, [distinct.worded[place] for place in worded])
     return None
 
 
@@ -197,39 +205,32 @@ def _read_labelled(
     return None
 
 
-def _are_asides(tally: Tally, worded: list[int], n_numbers: int) -> bool:
+def _are_asides(tally: Tally, worded: dict[int, str], n_numbers: int) -> bool:
     """Whether the words in a column of numbers are stray remarks, and no part of its scale."""
-    n_words = tally.counts[worded].sum()
-    if n_words <= 0.05 * n_numbers:
+    if not worded or (n_words := tally.counts[list(worded)].sum()) <= 0.05 * n_numbers:
         return True
-    one_remark = len(worded) == 1 and not ranked([tally.keys[worded[0]]])
-    return bool(
-        one_remark and 2 * n_words < n_numbers and not re.search("[0-9]", tally.keys[worded[0]])
+    remark, *others = worded.values()
+    return (
+        not (others or ranked([remark]) or re.search("[0-9]", remark)) and 2 * n_words < n_numbers
     )
-
-
-def _may_hold_lists(tally: Tally) -> bool:
-    if not tally.worded and len(tally.counts) > 2_000:
-        return False
-    return any(mark in cell for cell in tally.cells[:2_000] for mark in ",;|")
 
 
 def _has_leading_zeros(tally: Tally) -> bool:
     many = len(tally.counts) > 11 or tally.counts.max() == 1
-    return many and any(re.fullmatch("0[0-9]+", str(cell)) for cell in tally.distinct[:50])
+    return many and any(re.fullmatch("0[0-9]+", str(cell)) for cell in tally.distinct.array[:50])
 
 
-def _read_other_words(entry: Entry, tally: Tally, worded: list[int]) -> None:
-    cells = [tally.cells[place] for place in worded[:20]]
-    n_distinct, n_answers = len(set(tally.keys)), tally.counts.sum()
+def _read_other_words(entry: Entry, tally: Tally, worded: list[str]) -> None:
+    cells = worded[:20]
+    n_distinct, n_answers = len(set(tally.distinct.keys)), tally.counts.sum()
     if cells and all(map(_is_date, cells[:5])):
         _leave_out(entry, "date", "holds dates")
     elif 2 * sum(re.fullmatch(r"[^@\s]+@\S+", cell) is not None for cell in cells) > len(cells):
         _leave_out(entry, *_BY_NAME["contact"])
     elif n_distinct <= min(_MOST_GROUPS, n_answers / 2):
-        demographic = GROUP_ANSWERS.intersection(tally.keys)
+        demographic = GROUP_ANSWERS.intersection(tally.distinct.keys)
         _leave_out(entry, *(_BY_NAME["group"] if demographic else ("group", UNORDERED)))
-        entry.seen = [tally.cells[place] for place in np.argsort(-tally.counts)[:12]]
+        entry.seen = [tally.distinct.cells[place] for place in np.argsort(-tally.counts)[:12]]
     elif any(len(cell.split()) > 1 or not cell.isascii() for cell in cells):
         _leave_out(entry, *_OWN_WORDS)
     elif n_distinct >= 0.9 * n_answers:

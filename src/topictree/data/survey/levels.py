@@ -23,7 +23,9 @@ def worded_rungs(tally: Tally) -> Rungs | None:
     """The order of a column's words, if it is known. A rare slip of the keys is passed over."""
     counts: Counter[str] = Counter()
     spelling: dict[str, str] = {}
-    for cell, key, count in zip(tally.cells, tally.keys, tally.counts, strict=True):
+    for cell, key, count in zip(
+        tally.distinct.cells, tally.distinct.keys, tally.counts, strict=True
+    ):
         if not _is_code_for_nothing(key):
             counts[key] += int(count)
             spelling[key] = min(spelling.get(key, cell), cell, key=lambda s: (s.isupper(), s))
@@ -67,13 +69,12 @@ def pooled_scales(columns: list[Rungs]) -> list[Scale]:
 def codes_in_cells(tally: Tally) -> dict[str, str]:
     """The codes and their words, if every answer in words carries one, as "3 - Moderate" does."""
     labels: dict[str, str] = {}
-    for place in tally.worded:
-        if says_nothing(key := tally.keys[place]):
+    for cell in tally.distinct.worded.values():
+        if says_nothing(key := answer_key(cell)):
             continue
         parts = code_and_words(key)
         if parts is None or answer_key(labels.get(parts[0], parts[1])) != parts[1]:
             return {}
-        cell = tally.cells[place]
         start = cell.lower().find(parts[1])
         labels[parts[0]] = cell[start : start + len(parts[1])] if start >= 0 else parts[1]
     # "12 Oak Street" and "18 to 24" also begin with a number.

@@ -52,7 +52,7 @@ class Numbers:
     @property
     def run(self) -> int:
         """How many of the lowest values follow one another without a gap."""
-        gaps = np.flatnonzero(np.diff(self.values) != 1)
+        (gaps,) = (self.values[1:] - self.values[:-1] != 1).nonzero()
         return int(gaps[0]) + 1 if len(gaps) else len(self.values)
 
     def _far_codes(self) -> np.ndarray:

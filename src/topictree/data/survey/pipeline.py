@@ -12,7 +12,7 @@ from topictree.data.survey.codebook import Codebook
 from topictree.data.survey.coding import coded_matrix, learn_coding
 from topictree.data.survey.entry import Entry
 from topictree.data.survey.inference import UNORDERED, infer, scale_for
-from topictree.data.survey.tally import Tally
+from topictree.data.survey.tally import Tally, tallies_of
 from topictree.errors import InputError
 from topictree.wording import listed
 
@@ -27,13 +27,13 @@ class Survey:
 def code_survey(source: Source, roles: Mapping[str, str], codebook: Codebook | None) -> Survey:
     """Code a table by a codebook, which is left unchanged, or by one inferred from the table."""
     notes: list[str] = []
+    learning = not (codebook and codebook.is_fitted)
     if codebook is None:
         entries, tallies = infer(source, roles)
     else:
-        entries = [replace(entry) for entry in codebook.entries]
+        entries = (codebook.unfitted() if learning else codebook).entries
         tallies, notes = _match(source, entries, roles)
     book = Codebook(entries)
-    learning = not (codebook and codebook.is_fitted)
     if learning and codebook:
         _complete(source, book, tallies, roles)
     if len(book.terms) < (1 if codebook else 2):
@@ -43,16 +43,24 @@ def code_survey(source: Source, roles: Mapping[str, str], codebook: Codebook | N
         learn_coding(answers)
         notes += summary.codebook_notes(entries)
     matrix = coded_matrix(answers)
-    n_unknown = sum(item.unknown.total() for item in answers)
+    n_unknown = sum(item.n_unknown for item in answers)
     notes += summary.answer_notes(answers, matrix)
     if n_unknown and n_unknown > np.count_nonzero(~np.isnan(matrix)):
-        item = max(answers, key=lambda item: item.unknown.total())
+        item = max(answers, key=lambda item: item.n_unknown)
         raise InputError(
             f"Most answers are not in the codebook, such as {listed(item.unknown, 3)} in "
             f"{listed([item.entry.column])}, whose scale is {listed([str(item.entry.scale)])}. "
             "Export the answers in the same form as before."
         )
     return Survey(book, matrix, [*notes, *summary.repeat_notes(entries, tallies)])
+
+
+def inferred_codebook(source: Source) -> Codebook:
+    """The codebook of `code_survey`, even where the table has no question."""
+    entries, tallies = infer(source, {})
+    book = Codebook(entries)
+    learn_coding(read_answers(book.items, tallies, len(source.cells)))
+    return book
 
 
 def _match(
@@ -66,9 +74,7 @@ def _match(
             columns[entry.column] = source.find(entry.label)
             taken.add(columns[entry.column])
     wanted = [entry for entry in entries if entry.role in ("item", "id")]
-    tallies = {
-        e.column: Tally.of(source.cells[name]) for e in wanted if (name := columns[e.column])
-    }
+    tallies = tallies_of({e.column: source.cells[n] for e in wanted if (n := columns[e.column])})
     items = [entry.column for entry in entries if entry.role == "item"]
     absent = [name for name in items if name not in tallies]
     if absent == items:
@@ -93,7 +99,6 @@ def _complete(
     for entry in book.items:
         name = source.find(entry.column) or entry.column
         declared = source.declared.get(name, Declared())
-        entry.zero = entry.unit = np.nan
         entry.label = entry.label or declared.label
         if name in roles:
             entry.role, entry.reason = roles[name], "as asked"

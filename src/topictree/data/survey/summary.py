@@ -43,12 +43,13 @@ def codebook_notes(entries: list[Entry]) -> Iterator[str]:
 def answer_notes(answers: list[Answers], matrix: np.ndarray) -> Iterator[str]:
     missing: Counter[str] = Counter()
     for item in answers:
-        missing.update(item.missing)
+        if item.missing:
+            missing.update(item.missing)
     if missing:
         codes = listed((answer for answer, _ in missing.most_common()), 8)
         yield f"Treated {counted(missing.total(), 'answer')} as missing: {codes}."
     if strange := [item for item in answers if item.unknown]:
-        total = sum(item.unknown.total() for item in strange)
+        total = sum(item.n_unknown for item in strange)
         examples = [f"{listed(a.unknown, 3)} in {listed([a.entry.column])}" for a in strange[:5]]
         more = f"; and more in {counted(len(strange) - 5, 'column')}" if len(strange) > 5 else ""
         yield f"Left out {counted(total, 'unknown answer')}: {'; '.join(examples)}{more}."
