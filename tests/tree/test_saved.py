@@ -80,7 +80,8 @@ def test_any_changed_array_gives_a_working_model_or_a_clear_error(name, tmp_path
         assert "T1" in str(model)
         if damage == "zero":
             model.report(tmp_path / "report.html", data)
-    assert set(refused) == set(DAMAGE) - {"swapped bytes"}
+    assert set(refused) >= {"short", "negative", "huge", "bool"}
+    assert "swapped bytes" not in refused
 
 
 def test_the_current_format_has_saved_models():

@@ -46,7 +46,7 @@ class Numbers:
         if self.whole and low >= -5 and high <= 11 and high - low <= _LONGEST_SCALE:
             return True
         steps = np.diff(self.values)
-        even = len(steps) > 1 and np.ptp(steps) < 1e-6
+        even = len(steps) > 1 and np.ptp(steps) < 1e-6 * steps[0]
         return bool(even and -5 <= low <= 1 and (len(steps) <= _LONGEST_SCALE or high <= 10))
 
     @property
