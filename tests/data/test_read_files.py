@@ -29,9 +29,13 @@ SAVED = {
     "tabs.tsv": FRAME.to_csv(index=False, sep="\t").encode(),
     "title.csv": ("Our cafés,,\n,,\n" + CSV).encode(),
     "long_title.csv": ('"Our\ncafés"\n\n' + CSV).encode(),
-    "blank.csv": CSV.replace("\n003", "\n\n,,\n003").encode() + b",,\n\n",
+    "blank.csv": CSV.replace("\n003", "\n\n  \n,,\n003").encode() + b",,\n\n",
     "trailing.csv": CSV.replace("\n", ",\n").encode(),
     "one_trailing.csv": CSV.replace("\n003", ",\n003").encode(),
+    "spaced.csv": CSV.replace(",", ", ").replace(",  ", ", ").encode(),
+    "joined.csv": CSV.replace("\n003", "\nid,body,day\n003").encode(),
+    "row_names.csv": FRAME.to_csv(index_label=False).encode(),
+    "wrapped.json": FRAME.to_json(orient="table", index=False, indent=1).encode(),
     "packed.csv.gz": gzip.compress(CSV.encode()),
     "records.jsonl": LINES.encode(),
     "mark.jsonl": LINES.encode("utf-8-sig"),
@@ -114,6 +118,17 @@ def test_short_rows_are_padded(saved):
     assert data.table["tag"].isna().tolist() == [False, True]
 
 
+def test_stray_quotes_swallow_no_row(saved):
+    texts = ['"Hello there, he said', "some more words", 'and "bye" at last', '"Yes" she said']
+    data = read(saved("id\ttext\n" + "".join(f"{n}\t{t}\n" for n, t in enumerate(texts)), "a.tsv"))
+    assert data.texts.to_pylist() == texts
+
+
+def test_a_field_whose_keys_are_data_stays_one_column(saved):
+    records = [{"text": "some words here", "counts": {f"word{n}": 1}} for n in range(300)]
+    assert list(read(saved("\n".join(map(json.dumps, records)), "a.jsonl")).table) == ["counts"]
+
+
 def test_lines(saved):
     path = saved("First, a line\r\n\r\nThen, another\r\nLast, this\r\n\r\n", "notes.txt")
     assert read(path).texts.to_pylist() == ["First, a line", "", "Then, another", "Last, this"]
@@ -154,7 +169,7 @@ def test_long_ids_survive_a_gap(saved):
         ("a.csv", "", "is empty"),
         ("a.csv", "id,text\n", "no rows"),
         ("a.csv", "id,text\n1,a b c\n2,d, e f\n3,g h i\n", "Row 3 .* has 3 cells"),
-        ("a.csv", 'id,text\n1,a b c\n2,"d e f\n3,g h i\n', "row 3 .* never closed"),
+        ("a.csv", 'id,text\n1,a b c\n2,"d, e f\n3,g h i\n', "row 3 .* never closed"),
         ("a.csv", 'id,text\n1,"a\nb c"\n2,"d e f\n3,g h i', "row 4 .* never closed"),
         ("a.csv", ("возраст;боль\n" + "1;2\n" * 900).encode("cp1251"), "Save it as UTF-8"),
         ("a.csv", "q,a\nwho is it now,it is me now\nwhy is it so,it just is so\n", "'q', 'a'"),
@@ -233,6 +248,29 @@ def test_reading_text_imports_no_survey_library(saved):
     subprocess.run([sys.executable, "-c", code, saved(LINES, "a.jsonl")], check=True)
 
 
-def test_a_table_without_a_header_loses_no_row(saved):
-    data = read(saved("1,1,3\n2,3,1\n3,2,2\n1,2,1\n"))
-    assert (data.terms, len(data)) == (["column 1", "column 2", "column 3"], 4)
+@pytest.mark.parametrize(
+    "content",
+    [
+        "1,1,3\n2,3,1\n3,2,2\n1,2,1\n",
+        "No,Mild,None\nYes,None,Mild\nNo,None,None\nYes,Mild,Severe\n",
+        "ham,see you at noon\nspam,win a prize now\nham,call me back soon\nspam,free gift for you",
+        "".join(f"{n},this is the document number {n}\n" for n in range(4)),
+    ],
+)
+def test_a_table_without_a_header_loses_no_row(saved, content):
+    data = read(saved(content))
+    assert (data.source.cells.column_names[:2], len(data)) == (["column 1", "column 2"], 4)
+
+
+def test_cells_that_hold_their_columns_name_are_answers(saved):
+    data = read(saved("s_1,s_2,s_3\n" + "s_1,,\n,s_2,s_3\ns_1,s_2,s_3\ns_1,,s_3\n" * 3))
+    assert (data.terms, len(data)) == (["s_1", "s_2", "s_3"], 12)
+
+
+def test_percentages_and_a_wordy_column_among_many_rows():
+    numbers = np.random.default_rng(0).integers(0, 101, (5_000, 7))
+    table = pd.DataFrame(numbers).add_prefix("q").assign(said=[f"it is {n}" for n in range(5_000)])
+    table.loc[::5, "said"] = None
+    data = as_dataset(table.assign(q0=[f"{number}%" for number in numbers[:, 0]]))
+    assert np.array_equal(data.matrix, as_dataset(table).matrix)
+    assert data.codebook.entries[-1].role == "free text"

@@ -100,7 +100,7 @@ def test_a_folder_is_streamed(tmp_path, texts):
 
 
 @pytest.mark.parametrize(
-    ("ending", "message"), [("1,a,b\n", "has 3 cells"), ('1,"open\n2,b\n', "never closed")]
+    ("ending", "message"), [("1,a,b\n", "has 3 cells"), ('1,"open, and\n2,b\n', "never closed")]
 )
 def test_a_fault_deep_in_a_file_is_named(tmp_path, scratch, ending, message):
     (path := tmp_path / "a.csv").write_text("id,text\n" + "1,some words\n" * 20_000 + ending)

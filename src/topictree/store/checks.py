@@ -64,7 +64,8 @@ def _check_encoding(encoding: Encoding) -> None:
 
 
 def _check_anchor(estimator: Any, sizes: list[int], encoding: Encoding) -> None:
-    by_term, widest = (len(encoding.terms),), _UNITLESS if encoding.vocabulary else _ANY_SIZE
+    by_term = (len(encoding.terms),)
+    widest = _UNITLESS if encoding.vocabulary else np.inf  # a matrix may be in any unit
     require(estimator.damped_, bool)
     if not (
         1 / widest < estimator.token_size_ < widest

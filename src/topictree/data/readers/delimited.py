@@ -4,7 +4,7 @@ import csv
 import io
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, islice, pairwise
 from typing import Any
 
@@ -40,6 +40,8 @@ class Layout:
     width: int
     n_lines_above_body: int
     regularity: float  # the share of the first rows that have `width` cells
+    quoted: bool = True  # or a quote is a character like any other
+    spaced: bool = False  # whether a space stands between a separator and a quote
 
     @property
     def is_plainly_a_table(self) -> bool:
@@ -59,7 +61,7 @@ class Layout:
                 block_size=streams.BATCH_BYTES,
             ),
             "parse_options": arrow_csv.ParseOptions(
-                delimiter=self.separator, newlines_in_values=True
+                delimiter=self.separator, newlines_in_values=True, quote_char=self.quoted and '"'
             ),
             "convert_options": arrow_csv.ConvertOptions(
                 column_types=dict.fromkeys(names, pa.large_string()),
@@ -71,30 +73,54 @@ class Layout:
 
 def layout_of(file: TextFile) -> Layout:
     """The layout under the separator that gives the most regular table."""
+    csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
     layouts = [_layout(file, separator) for separator in _SEPARATORS]
     tables = [layout for layout in layouts if len(layout.header) > 1]
     best = max(tables, key=lambda layout: (layout.regularity, layout.width), default=None)
     # In a single column of sentences, the commas come and go, and the first line has none.
     if best is None or (best.titles and len(best.titles[0]) == 1 and best.regularity < 0.6):
-        return _layout(file, _NO_SEPARATOR)
-    return best
+        best = _layout(file, _NO_SEPARATOR)
+    elif f'{best.separator} "' in file.head and all(n.startswith(" ") for n in best.header[1:]):
+        return _layout(file, best.separator, spaced=True)
+    return replace(best, quoted=not _has_stray_quotes(file, best))
+
+
+def _has_stray_quotes(file: TextFile, layout: Layout) -> bool:
+    """Many programs write each row on one line and quote nothing, whatever a text begins with."""
+    if '"' not in file.head or layout.width < 2:
+        return False
+    lines = file.head.split("\n")[layout.n_lines_above_body : None if file.head_is_whole else -1]
+    if any(line.count(layout.separator) != layout.width - 1 for line in lines if line.strip()):
+        return False
+    try:
+        return len(list(csv.reader(lines, delimiter=layout.separator, strict=True))) < len(lines)
+    except csv.Error:
+        return True
 
 
 def read_delimited(file: TextFile, layout: Layout | None = None) -> Source:
     layout = _checked(file, layout)
     body = pa.concat_tables(list(_bodies(file, layout)) or [_table([], layout)])
-    return source_below(layout.header, body, layout.titles)
+    return _source(layout, body)
 
 
 def delimited_batches(file: TextFile, layout: Layout | None = None) -> Iterator[Source]:
     layout = _checked(file, layout)
     for number, (body, following) in enumerate(pairwise(chain(_bodies(file, layout), [None]))):
-        titles, at_top = [] if number else layout.titles, number == 0
-        yield source_below(layout.header, body, titles, at_top=at_top, at_foot=following is None)
+        yield _source(layout, body, at_top=number == 0, at_foot=following is None)
+
+
+def _source(layout: Layout, body: pa.Table, *, at_top: bool = True, at_foot: bool = True) -> Source:
+    source = source_below(layout.header, body, layout.titles, at_top=at_top, at_foot=at_foot)
+    if not layout.quoted:
+        source.notes.append("Quotes do not pair up around cells, so they were read as text.")
+    return source
 
 
 def _checked(file: TextFile, layout: Layout | None) -> Layout:
     layout = layout or layout_of(file)
+    if not (file.head_is_whole or "\n" in file.head or "\r" in file.head):
+        raise InputError(f"The first row of {file.path.name} is over 1 MB. Save it as Parquet.")
     if not layout.header:
         raise InputError(f"{file.path.name} is empty. Export it again.")
     if layout.width > MOST_COLUMNS:
@@ -104,10 +130,11 @@ def _checked(file: TextFile, layout: Layout | None) -> Layout:
     return layout
 
 
-def _layout(file: TextFile, separator: str) -> Layout:
-    reader = csv.reader(io.StringIO(file.head, newline=""), delimiter=separator)
+def _layout(file: TextFile, separator: str, *, spaced: bool = False) -> Layout:
+    lines = io.StringIO(file.head, newline="")
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=spaced)
     rows, line_numbers = [], []
-    with suppress(csv.Error):  # a very long cell ends the look
+    with suppress(csv.Error):
         for row in islice(reader, ROWS_LOOKED_AT):
             rows.append(row)
             line_numbers.append(reader.line_num)
@@ -121,35 +148,50 @@ def _layout(file: TextFile, separator: str) -> Layout:
     # Rows may stop at their last answer, but none may have one beyond the header.
     fits = [0.5 * (len(row) > 1) if len(row) < width else not any(row[width:]) for row in table]
     regularity = sum(fits) / (len(table) + 0.5 * sum(map(any, rows[:top])) or 1)
-    if is_data(rows[top]):
-        return Layout(separator, rows[:top], [""] * width, width, line_numbers[top] - 1, regularity)
-    return Layout(separator, rows[:top], rows[top], width, line_numbers[top], regularity)
+    header, above = rows[top], line_numbers[top]
+    if is_data(rows[top:]):
+        header, above = [""] * width, line_numbers[top - 1] if top else 0
+    elif len(header) < width and (beyond := [row[-1] for row in table if any(row[len(header) :])]):
+        # R gives its row names no heading. Otherwise a text has been cut at a separator.
+        row_names = {len(row) for row in table[1:]} == {len(header) + 1}
+        if row_names and len(header) > 1 and not any(cell.startswith(" ") for cell in beyond):
+            header = ["", *header]
+        width = len(header)
+    return Layout(separator, rows[:top], header, width, above, regularity, spaced=spaced)
 
 
 def _bodies(file: TextFile, layout: Layout) -> Iterator[pa.Table]:
     """The rows below the header. Python takes over where Arrow refuses a short or huge row."""
     done, last_cell = 0, ""
     with suppress(pa.ArrowInvalid):
-        with file.utf8() as stream, arrow_csv.open_csv(stream, **layout.arrow_options()) as reader:
-            for batch in filter(len, reader):
-                done, last_cell = done + len(batch), batch[-1][-1].as_py() or ""
-                yield pa.table(batch)
+        for batch in () if layout.spaced else _arrow_batches(file, layout):
+            done, last_cell = done + len(batch), batch[-1][-1].as_py() or ""
+            yield pa.table(batch)
         # Arrow lets a quote that is never closed swallow the rest of the file.
         spans_lines = "\n" in last_cell or "\r" in last_cell
-        if not (spans_lines and sum(part.count(b'"') for part in file.parts()) % 2):
+        if done and not (spans_lines and sum(part.count(b'"') for part in file.parts()) % 2):
             return
     rest = islice(_rows(file, layout), done, None)
     while rows := list(islice(rest, streams.BATCH_ROWS)):
         yield _table(rows, layout)
 
 
+def _arrow_batches(file: TextFile, layout: Layout) -> Iterator[pa.RecordBatch]:
+    with file.utf8() as stream, arrow_csv.open_csv(stream, **layout.arrow_options()) as reader:
+        yield from filter(len, reader)
+
+
 def _rows(file: TextFile, layout: Layout) -> Iterator[list[str]]:
     """Each row at full width, or an error that names its line."""
-    csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
     line = above = layout.n_lines_above_body
     with file.text(newline="") as text:
         # One more line, which is an empty row of its own unless a quote is still open.
-        rows = csv.reader(chain(islice(text, above, None), "\n"), delimiter=layout.separator)
+        rows = csv.reader(
+            chain(islice(text, above, None), "\n"),
+            delimiter=layout.separator,
+            skipinitialspace=layout.spaced,
+            quoting=csv.QUOTE_MINIMAL if layout.quoted else csv.QUOTE_NONE,
+        )
         numbered = ((row, above + rows.line_num) for row in rows)
         for (row, last_line), following in pairwise(chain(numbered, [None])):  # type: ignore[misc]
             if row and following is None:
@@ -162,7 +204,7 @@ def _rows(file: TextFile, layout: Layout) -> Iterator[list[str]]:
                     f"Row {line + 1:,} of {file.path.name} has {len(row)} cells, but the header "
                     f"has {layout.width}. Put quotes around cells that hold {layout.separator!r}."
                 )
-            if row:
+            if row and not (len(row) == 1 < layout.width and row[0].isspace()):
                 yield row[: layout.width] + [""] * (layout.width - len(row))
             line = last_line
 

@@ -39,7 +39,7 @@ def read_workbook(path: Path) -> Source:
         raise damaged(path, error) from error
     head = [[_typed(cell) or "" for cell in row] for row in rows[:ROWS_LOOKED_AT]]
     top = header_position(head)
-    header, body = ([], rows[top:]) if is_data(head[top]) else (head[top], rows[top + 1 :])
+    header, body = ([], rows[top:]) if is_data(head[top:]) else (head[top], rows[top + 1 :])
     columns = [_text_column([row[place] for row in body]) for place in range(len(head[top]))]
     table = pa.table(columns, names=[str(place) for place in range(len(columns))])
     source = source_below(header, table, head[:top])

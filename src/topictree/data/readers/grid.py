@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from itertools import zip_longest
 
 import numpy as np
 import pyarrow as pa
@@ -40,11 +41,20 @@ def header_position(rows: Rows) -> int:
     return 0
 
 
-def is_data(row: Sequence[str]) -> bool:
-    """Whether a first row is already answers: numbers that repeat or have decimals."""
-    cells = [cell.strip() for cell in row if cell.strip()]
-    odd = len(set(cells)) < len(cells) or any("." in cell for cell in cells)
-    return odd and all(_NUMBER.fullmatch(cell) for cell in cells)
+def is_data(rows: Rows) -> bool:
+    """Whether the first of these rows is already data, and no header."""
+    cells = [cell.strip() for cell in rows[0] if cell.strip()]
+    words = [cell for cell in cells if not _NUMBER.fullmatch(cell)]
+    if not words:
+        return len(set(cells)) < len(cells) or any("." in cell for cell in cells)
+    if len(words) < len(cells) <= 3 and all(len(cell.split()) >= 5 for cell in words):
+        return True  # a numbered document
+    # Answers and labels come again among others. A second header row may repeat names, and a
+    # column for one choice holds its own name or nothing.
+    below = (row for row in rows[2:] if row != rows[0])
+    columns = zip(rows[0], zip_longest(*below, fillvalue=""), strict=False)
+    again = [cell.strip() for cell, seen in columns if {cell} < set(seen) - {""}]
+    return 2 * sum(not _NUMBER.fullmatch(cell) for cell in again) >= len(cells) > 1
 
 
 def source_below(
@@ -65,10 +75,23 @@ def source_below(
     if n_titles := sum(any(cell.strip() for cell in row) for row in titles):
         source.notes.append(f"Skipped {counted(n_titles, 'title line')} above the header.")
     if not any(header):
-        source.notes.append("The first row holds numbers, so the columns are named by position.")
+        source.notes.append("The first row holds data, so the columns are named by position.")
+    _drop_repeated_headers(source, [header[i] for i in used])
     _drop_blank_rows(source, at_foot)
     _drop_margins(source, at_top, at_foot)
     return source
+
+
+def _drop_repeated_headers(source: Source, header: list[str]) -> None:
+    """Files that were joined end to end have one each."""
+    same = np.full(len(source.cells), len(header) > 1)
+    for place, name in enumerate(header):
+        if not same.any():
+            return
+        same &= pc.equal(source.cells[place].fill_null(""), name).to_numpy()
+    if same.any() and any(len(column.drop_null().unique()) > 1 for column in source.cells.columns):
+        source.cells = source.cells.filter(~same)
+        source.notes.append(f"Skipped {counted(int(same.sum()), 'repeat')} of the header.")
 
 
 def _drop_margins(source: Source, at_top: bool, at_foot: bool) -> None:

@@ -1,7 +1,9 @@
 """Tables whose cells have types: JSON Lines, Parquet and data frames."""
 
 import json
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -11,10 +13,18 @@ import pyarrow as pa
 from pyarrow import json as arrow_json
 
 from topictree.data.readers import streams
-from topictree.data.readers.source import Source, as_column, distinct_names, joined, table_of
-from topictree.data.readers.streams import TextFile
+from topictree.data.readers.source import (
+    Source,
+    as_column,
+    cell_text,
+    distinct_names,
+    joined,
+    table_of,
+)
+from topictree.data.readers.streams import TextFile, format_suffix
 from topictree.errors import InputError
 
+_RECORDS_LOOKED_AT, _RARE_KEYS = 200, 100
 _MOST_EMPTY_CELLS = 200_000_000
 
 
@@ -23,25 +33,43 @@ def read_json(file: TextFile) -> Source:
 
 
 def json_batches(file: TextFile) -> Iterator[Source]:
-    """One record a line, or one JSON array of records."""
+    """One record a line, or one list of them. Python takes over where Arrow cannot go on."""
     done = 0
-    try:
-        whole_lines = file.head if file.head_is_whole else file.head.rpartition("\n")[0]
-        seen = arrow_json.read_json(pa.BufferReader(whole_lines.encode())).schema
-        # Left alone, Arrow would turn "2024-05-01" into a time, which is not the cell as typed.
-        texts = [f.name for f in seen if f.type == pa.string() or pa.types.is_timestamp(f.type)]
-        schema = pa.schema(dict.fromkeys(texts, pa.large_string()))
-        options = arrow_json.ParseOptions(explicit_schema=schema)
-        for lines in (part for part in file.parts() if part and not part.isspace()):
-            cells = arrow_json.read_json(pa.BufferReader(lines), parse_options=options)
-            cells.validate(full=True)
-            done += len(cells)
-            order = [name for name in seen.names if name in cells.schema.names]
-            yield from_arrow(cells.select(list(dict.fromkeys(order + cells.column_names))))
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):  # mixed types, a huge line, or a fault
-        rest = islice(_json_records(file), done, None)
-        while some := list(islice(rest, streams.BATCH_ROWS)):
-            yield from_records(some)
+    if not _is_one_value(file):
+        lookups = _lookups(list(islice(_json_records(file), _RECORDS_LOOKED_AT)))
+        with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):  # mixed types, or a huge line
+            for cells in () if lookups else _arrow_batches(file):
+                done += len(cells)
+                yield from_arrow(cells)
+            if done:
+                return
+    rest = islice(_json_records(file), done, None)
+    while some := list(islice(rest, streams.BATCH_ROWS)):
+        yield from_records(some)
+
+
+def _arrow_batches(file: TextFile) -> Iterator[pa.Table]:
+    whole_lines = file.head if file.head_is_whole else file.head.rpartition("\n")[0]
+    seen = arrow_json.read_json(pa.BufferReader(whole_lines.encode())).schema
+    # Left alone, Arrow would turn "2024-05-01" into a time, which is not the cell as typed.
+    texts = [f.name for f in seen if f.type == pa.string() or pa.types.is_timestamp(f.type)]
+    schema = pa.schema(dict.fromkeys(texts, pa.large_string()))
+    options = arrow_json.ParseOptions(explicit_schema=schema)
+    for lines in (part for part in file.parts() if part and not part.isspace()):
+        cells = arrow_json.read_json(pa.BufferReader(lines), parse_options=options)
+        cells.validate(full=True)
+        order = [name for name in seen.names if name in cells.schema.names]
+        yield cells.select(list(dict.fromkeys(order + cells.column_names)))
+
+
+def _lookups(records: list[dict[Any, Any]]) -> set[Any]:
+    """The fields whose keys are data, such as word counts. A column for each would never end."""
+    keys: dict[Any, Counter[Any]] = defaultdict(Counter)
+    for record in records:
+        for name, value in record.items():
+            if isinstance(value, dict):
+                keys[name].update(value.keys())
+    return {name for name, seen in keys.items() if list(seen.values()).count(1) > _RARE_KEYS}
 
 
 def read_parquet(path: Path) -> Source:
@@ -82,7 +110,11 @@ def from_records(records: Iterable[dict[Any, Any]]) -> Source:
     names = list(dict.fromkeys(name for record in records for name in record))
     if len(names) * len(records) - sum(map(len, records)) > _MOST_EMPTY_CELLS:
         raise InputError("These records have few fields in common. Give them the same fields.")
-    columns = ([record.get(name) for record in records] for name in names)
+    lookups = _lookups(records[:_RECORDS_LOOKED_AT])
+    columns = (
+        [cell_text(r.get(name)) if name in lookups else r.get(name) for r in records]
+        for name in names
+    )
     return from_arrow(table_of([str(name) for name in names], columns))
 
 
@@ -102,21 +134,36 @@ def from_pandas(frame: Any) -> Source:
     return from_arrow(table_of(list(map(str, frame.columns.tolist())), columns))
 
 
+def _is_one_value(file: TextFile) -> bool:
+    first, _, rest = file.head.strip().partition("\n")
+    alone = not rest and "\r" not in first and format_suffix(file.path) == ".json"
+    return first.startswith("[") or first.strip() == "{" or alone
+
+
+def _listed_in(value: Any) -> list[Any]:
+    """The records of a whole file, also where they are wrapped, as in {"data": [...]}."""
+    if isinstance(value, dict):
+        lists = [inner for inner in value.values() if isinstance(inner, list)]
+        longest = max(lists, key=len, default=[])
+        return longest if len(str(longest)) > len(str(value)) / 2 else [value]
+    return value if isinstance(value, list) else [value]
+
+
 def _json_records(file: TextFile) -> Iterator[dict[str, Any]]:
     with file.text() as text:
-        one_array = file.head.lstrip().startswith("[")
-        for number, line in enumerate([text.read()] if one_array else text, 1):
+        whole = _is_one_value(file)
+        for number, line in enumerate([text.read()] if whole else text, 1):
             if not line.strip():
                 continue
             try:
                 value = json.loads(line)
             except (ValueError, RecursionError) as error:
                 raise InputError(
-                    f"Line {number + getattr(error, 'lineno', 1) * one_array - one_array:,} of "
+                    f"Line {number + getattr(error, 'lineno', 1) * whole - whole:,} of "
                     f"{file.path.name} is not valid JSON ({getattr(error, 'msg', 'too large')}). "
                     "Correct it, or put one whole record on each line."
                 ) from error
-            for record in value if one_array else [value]:
+            for record in _listed_in(value) if whole else [value]:
                 if not isinstance(record, dict | str):
                     raise InputError(
                         f"Line {number:,} of {file.path.name} is not a record. "

@@ -14,7 +14,8 @@ from topictree.errors import InputError
 from topictree.wording import counted
 
 _BOX = re.compile(
-    r"(?P<field>.+?)___(?P<code>\w+)|(?P<label>.*)\(choice=(?P<choice>.*)\)", re.DOTALL
+    r"(?P<field>.{1,100}?)___(?P<code>\w+)|(?=.*\)$)(?P<label>.*)\(choice=(?P<choice>.*)\)",
+    re.DOTALL,
 )
 _FORM_STATUS = re.compile(r".+_complete|Complete\?( \([0-9]+\))?", re.IGNORECASE)
 _SYSTEM = re.compile(

@@ -91,7 +91,7 @@ def as_column(values: Any) -> pa.ChunkedArray:
     try:
         column = pa.array(values, from_pandas=True)
     except (pa.ArrowException, OverflowError, UnicodeError, TypeError):
-        column = pa.array([_cell_text(value) for value in values], pa.large_string())
+        column = pa.array([cell_text(value) for value in values], pa.large_string())
     return column if isinstance(column, pa.ChunkedArray) else pa.chunked_array([column])
 
 
@@ -100,7 +100,7 @@ def as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
     try:
         return pc.cast(column, pa.large_string())
     except pa.ArrowException:
-        cells = [_cell_text(value) for value in column.to_pylist()]
+        cells = [cell_text(value) for value in column.to_pylist()]
         return pa.chunked_array([pa.array(cells, pa.large_string())])
 
 
@@ -122,7 +122,7 @@ def table_of(names: Sequence[str], columns: Iterable[Any]) -> pa.Table:
     return pa.table([as_column(column) for column in columns], names=distinct_names(names))
 
 
-def _cell_text(value: Any) -> str | None:
+def cell_text(value: Any) -> str | None:
     import pandas as pd
 
     if isinstance(value, list | dict):

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from topictree.data.readers.source import as_text
 
-_NUMBER = re.compile(r"[-+]?(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:e[-+]?[0-9]+)?")
+_NUMBER = re.compile(r"[-+]?(?:[0-9]+(?:[.,][0-9]*)?|[.,][0-9]+)(?:e[-+]?[0-9]+)?")
 _CODE_FIRST = re.compile(r"\(?([-+]?[0-9]{1,4})(?: ?[-=:.),] ?| \(| (?=[^\W\d]))([^\W\d].*?)\)?")
 _CODE_LAST = re.compile(r"(.*[^\W\d].*?) ?[(\[=] ?([-+]?[0-9]{1,4})[)\]]?")
 _PUNCTUATION = str.maketrans("’‘`´–—−_", "''''--- ")
@@ -26,8 +26,8 @@ def answer_key(cell: str) -> str:
     """One spelling for all the ways of typing an answer: "3.0" is "3", " MILD." is "mild"."""
     key = " ".join(unicodedata.normalize("NFKC", cell.translate(_PUNCTUATION)).casefold().split())
     key = key.removeprefix("'")
-    if _NUMBER.fullmatch(key):
-        return number_text(float(key.replace(",", ".")))
+    if _NUMBER.fullmatch(number := key.removesuffix("%").rstrip()):
+        return number_text(float(number.replace(",", ".")))
     return key.rstrip(".")
 
 
