@@ -9,6 +9,7 @@ from sklearn.metrics import adjusted_rand_score
 
 from topictree.data.block_matrix import block_matrix
 from topictree.errors import InputError
+from topictree.models.stacked import neural
 from topictree.models.stacked.deep import DeepNMF
 from topictree.models.stacked.labels import encode_labels
 from topictree.models.stacked.neural import NeuralNMF
@@ -274,3 +275,17 @@ def test_a_step_is_the_same_when_it_is_split_into_tasks(monkeypatch):
     np.testing.assert_allclose(
         NeuralNMF((2, 4), random_state=0).fit(X).components_, whole, atol=1e-8
     )
+
+
+@pytest.mark.parametrize("rare_rows", [0, 1])
+def test_a_sampled_start_ends_as_low_as_one_from_all_rows(monkeypatch, rare_rows):
+    rng = np.random.default_rng(0)
+    tall = rng.exponential(size=(6_000, 4)) @ np.eye(4, 5).repeat(4, axis=1)
+    tall += 0.1 * rng.random(tall.shape)
+    tall[:rare_rows, 16:] = 100  # a heavy topic that a sample is likely to miss
+    whole = NeuralNMF((2, 4), random_state=0).fit(tall)
+    monkeypatch.setattr(neural, "_FEWEST_SAMPLED", 0)
+    sampled = NeuralNMF((2, 4), random_state=0).fit(tall)
+    assert sampled.loss_curve_[-1] == pytest.approx(whole.loss_curve_[-1], rel=0.01)
+    assert (sampled.loss_curve_[0] < 1.01 * sampled.loss_curve_[-1]) or rare_rows
+    assert (sampled.components_[:, 16:].max() > 0.2) == bool(rare_rows)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 _PATIENCE = 10
+_TIE = 1e-6
 _CLOSE = 1e-3  # a fit this close, relative to the size of the data, is not asked for more digits
 
 
@@ -67,15 +68,17 @@ class Descent:
     def record(self, twice_loss: float) -> bool:
         """Note an iteration's loss, and say whether it is the lowest so far."""
         error = max(float(twice_loss), 0.0) ** 0.5
-        self.restart, self._latest = error > self._latest, error
+        # A rise this small is a tie, so that rounding doesn't choose among the last iterates.
+        eased = error * (1 - min(self._tol / 100, _TIE))
+        self.restart, self._latest = eased > self._latest, error
         if self.restart:
             self._momentum, self._ceiling = self._momentum / 1.5, self._momentum
         else:
             self._momentum = min(self._ceiling, 1.05 * self._momentum)
             self._ceiling = min(1.0, 1.01 * self._ceiling)
-        lowest = not self.errors or error <= self.errors[-1]
-        self.errors.append(error if lowest else self.errors[-1])
-        return lowest
+        best = self.errors[-1] if self.errors else np.inf
+        self.errors.append(min(error, best))
+        return eased <= best
 
     def result(self, components: np.ndarray, twice_loss: float) -> Factorization:
         error = max(float(twice_loss), 0.0) ** 0.5
