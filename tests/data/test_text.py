@@ -8,7 +8,8 @@ from sklearn.feature_extraction.text import CountVectorizer
 
 from topictree import InputError
 from topictree.data.text import learn_vocabulary
-from topictree.data.text.tokens import tokenize
+from topictree.data.text import tokens as tokens_module
+from topictree.data.text.tokens import fold, tokenize
 
 
 def column(texts):
@@ -140,3 +141,18 @@ def test_words_of_one_document_are_dropped_however_often_it_is_copied(documents)
 def test_nothing_but_stop_words_is_an_error():
     with pytest.raises(InputError, match="No word is left"):
         terms(["the and", "", "of 12"])
+
+
+def test_the_quick_lower_case_gives_the_words_of_the_full_folding(monkeypatch):
+    rng = np.random.default_rng(0)
+    alone = [f"A{chr(code)}b {chr(code)}" for code in range(0x80, 0x3400)]
+    mixed = [*"aeEZ  -ÉßẞİΣσΑЖЙи’“…²ﬁK한😂中", *"\u00a0\u00ad\u0301\u0306\ufe0f\u1112\u1161\u11ab"]
+    texts = column([*alone, "", *("".join(rng.choice(mixed, 4)) for _ in range(20_000))])
+    quick = tokenize(texts)
+    monkeypatch.setattr(
+        tokens_module, "_folded", lambda texts: pa.array(map(fold, texts.to_pylist()), texts.type)
+    )
+    full = tokenize(texts)
+    assert quick.words == full.words
+    for name in "stream", "adjacent", "starts":
+        assert_array_equal(getattr(quick, name), getattr(full, name))

@@ -26,6 +26,8 @@ SPACELESS = re.compile(
 _LATEX_ACCENT = r"""\\["'`^~]"""
 # Also a soft hyphen, the Arabic stretching stroke, and the dot that lower-casing İ leaves.
 _DECORATION = re.compile(rf"{_LATEX_ACCENT}(?:{{(\w)}})?|[\u00ad\u0640\u0307]")
+_CONTEXTUAL = re.compile(rf"{SPACELESS.pattern}|[Σ\u1100-\u11ff]")  # the last are Korean jamo
+_HARMLESS = "\u00a0…\ufe0f"  # common, and the same to the scanner whether folded or not
 _MARKUP = "|".join(
     [
         r"(https?://|www\.)[!-~]+",
@@ -74,25 +76,54 @@ def as_term(typed: str) -> str:
 def tokenize(batch: pa.ChunkedArray, tokenizer: Tokenizer | None = None) -> Tokens:
     if tokenizer is not None:
         return _users_tokens(batch, tokenizer)
-    texts = pc.ascii_lower(batch.combine_chunks())
-    foreign = pc.invert(pc.string_is_ascii(texts))
-    foreign = pc.or_(foreign, pc.match_substring_regex(texts, _LATEX_ACCENT))
-    if foreign.true_count:
-        folded = [fold(text) for text in texts.filter(foreign).to_pylist()]
-        texts = pc.replace_with_mask(texts, foreign, pa.array(folded, pa.large_string()))
-    texts = pc.replace_substring_regex(texts, _MARKUP, " | ")
-
-    _, offsets, data = texts.buffers()
-    bounds = np.frombuffer(offsets, np.int64)[: len(texts) + 1]
-    text = np.frombuffer(data, np.uint8)
+    texts = pc.replace_substring_regex(_folded(batch.combine_chunks()), _MARKUP, " | ")
+    text, bounds = _bytes_of(texts)
     most = int(bounds[-1]) // 2 + len(texts)
     letters, ends = np.empty(bounds[-1], np.uint8), np.zeros(most + 1, np.int64)
     adjacent, starts = np.empty(most, np.bool_), np.zeros(len(texts) + 1, np.int64)
-    classes = _character_classes(sys.maxunicode + 1 if foreign.true_count else 128)
+    classes = _character_classes(sys.maxunicode + 1 if text.max(initial=0) > 127 else 128)
     _scan(text, bounds, classes, letters, ends, adjacent, starts)
     n_tokens = int(starts[-1])
     found = pa.LargeStringArray.from_buffers(n_tokens, pa.py_buffer(ends), pa.py_buffer(letters))
     return _encoded(found, adjacent[:n_tokens].copy(), starts)
+
+
+def _folded(texts: pa.LargeStringArray) -> pa.LargeStringArray:
+    """`fold` of every text. Most need only lower case, which Arrow gives far faster."""
+    texts = pc.ascii_lower(texts)
+    hard = pc.match_substring_regex(texts, _LATEX_ACCENT).to_numpy(zero_copy_only=False)
+    text, bounds = _bytes_of(texts)
+    lowered = texts
+    if foreign := text[text > 127].tobytes().decode():
+        codes = np.frombuffer(foreign.encode("utf-32-le"), np.uint32)
+        needs_more = np.zeros(codes.max() + 1, np.bool_)
+        needs_more[codes] = True
+        present = np.flatnonzero(needs_more)
+        needs_more[present] = [not _only_needs_lowering(chr(code)) for code in present.tolist()]
+        first_bytes = np.flatnonzero(text >= 0xC0)[needs_more[codes]]
+        hard |= np.diff(np.searchsorted(first_bytes, bounds)) > 0
+        lowered = pc.utf8_lower(texts)
+    if not hard.any():
+        return lowered
+    folded = pa.array(map(fold, texts.filter(hard).to_pylist()), pa.large_string())
+    return pc.replace_with_mask(lowered, hard, folded)
+
+
+@cache
+def _only_needs_lowering(character: str) -> bool:
+    """Whether lower case gives the same words as `fold`, whatever stands beside the character."""
+    if character in _HARMLESS:
+        return True
+    if unicodedata.category(character)[0] == "M" or _CONTEXTUAL.match(character):
+        return False
+    return fold(character) == pc.utf8_lower(character).as_py()
+
+
+def _bytes_of(texts: pa.LargeStringArray) -> tuple[np.ndarray, np.ndarray]:
+    """The UTF-8 of a freshly computed array, and where each text starts in it."""
+    _, offsets, data = texts.buffers()
+    bounds = np.frombuffer(offsets, np.int64)[: len(texts) + 1]
+    return np.frombuffer(data, np.uint8)[: bounds[-1]], bounds
 
 
 def _spaced(run: re.Match[str]) -> str:
