@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from topictree.blocks import Block, Blocks, kernel
+from topictree.blocks import Block, Blocks, kernel, thread_map
 
 
 def npmi_coherence(counts: sparse.csr_array, terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -27,13 +27,14 @@ def npmi_coherence(counts: sparse.csr_array, terms: np.ndarray) -> tuple[np.ndar
 
 def correlation_coherence(answers: np.ndarray, terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The same for a table: the mean correlation of a topic's questions, as they are coded."""
-    coherence, coverage = np.zeros((2, len(terms)))
-    for topic, columns in enumerate(terms):
-        chosen = answers[:, columns[columns >= 0]]
-        correlations = pd.DataFrame(chosen).corr().to_numpy()
+
+    def of_topic(columns: np.ndarray) -> tuple[float, float]:
+        correlations = pd.DataFrame(answers[:, columns[columns >= 0]]).corr().to_numpy()
         pairs = correlations[np.triu_indices(len(correlations), 1)]
-        coherence[topic] = np.nansum(pairs) / max(np.isfinite(pairs).sum(), 1)
-        coverage[topic] = np.isfinite(np.diag(correlations)).sum() / max(len(correlations), 1)
+        coverage = np.isfinite(np.diag(correlations)).sum() / max(len(correlations), 1)
+        return np.nansum(pairs) / max(np.isfinite(pairs).sum(), 1), coverage
+
+    coherence, coverage = np.transpose(list(thread_map(of_topic, terms)))
     return coherence, coverage
 
 

@@ -6,7 +6,10 @@ import pyarrow.compute as pc
 from topictree.analysis.fitted import Fitted
 from topictree.analysis.hierarchy import Level
 from topictree.analysis.tables import Rows
-from topictree.blocks import Block, Blocks, kernel
+from topictree.blocks import Block, Blocks
+from topictree.blocks.products import stored_entries
+from topictree.blocks.simd import padded
+from topictree.models.flat.missing import known
 
 _BACKGROUND = 0.1  # the part of any document that is expected to be about nothing
 
@@ -15,12 +18,18 @@ def misfit(fitted: Fitted, rows: Rows) -> np.ndarray:
     """A number for each row: higher is worse, and NaN where the model knows nothing in it."""
     if fitted.encoding.counts_words:
         return _word_misfit(fitted.hierarchy.levels[-1], rows)
-    known = ~np.isnan(rows.matrix)
-    answers = np.where(known, rows.matrix, 0)
-    expected = known * (fitted.estimator.transform(rows.matrix) @ fitted.estimator.components_)
-    size = (answers * expected).sum(axis=1) / np.maximum((expected**2).sum(axis=1), 1e-30)
-    errors = ((answers - size[:, None] * expected) ** 2).sum(axis=1)
-    return np.sqrt(errors / np.where(known.any(axis=1), known.sum(axis=1), np.nan))
+    blocks = Blocks(rows.matrix)
+    blocks.attach("weights", fitted.estimator.transform(rows.matrix))
+    return blocks.stack(_answer_misfit, fitted.estimator.components_)
+
+
+def _answer_misfit(block: Block, topics: np.ndarray) -> np.ndarray:
+    """The root mean square error of each row, at the size of its fitted answers that suits it."""
+    answers, seen = known(block), ~np.isnan(block.X)
+    expected = seen * (block.state["weights"] @ topics)
+    size = np.vecdot(answers, expected) / np.maximum(np.vecdot(expected, expected), 1e-30)
+    errors = answers - size[:, None] * expected
+    return np.sqrt(np.vecdot(errors, errors) / np.where(seen.any(axis=1), seen.sum(axis=1), np.nan))
 
 
 def _word_misfit(level: Level, rows: Rows) -> np.ndarray:
@@ -32,8 +41,8 @@ def _word_misfit(level: Level, rows: Rows) -> np.ndarray:
     lift = _BACKGROUND + (1 - _BACKGROUND) * level.topics.T / overall[:, None]
     weights, lengths = rows.weights[-1], rows.matrix.sum(axis=1, dtype=float)
     blocks = Blocks(rows.matrix.astype(np.float32, copy=False))
-    blocks.attach("weights", weights.astype(np.float32))
-    gain = blocks.stack(_gains, np.ascontiguousarray(lift, np.float32))
+    blocks.attach("weights", padded(weights, np.float32))
+    gain = blocks.stack(_gains, padded(lift, np.float32))
     # Any few words suit some topic, so naming a topic costs what it would take to guess it.
     gain += np.minimum(weights * lengths[:, None], 1) @ np.log(np.maximum(level.shares, 1e-6)) / 2
     words = lengths
@@ -46,23 +55,6 @@ def _word_misfit(level: Level, rows: Rows) -> np.ndarray:
 
 
 def _gains(block: Block, lift: np.ndarray) -> np.ndarray:
-    X, gains = block.X, np.zeros(block.X.shape[0])
-    _add_log_lifts(X.indptr, X.indices, X.data, block.state["weights"], lift, gains)
-    return gains
-
-
-@kernel
-def _add_log_lifts(
-    indptr: np.ndarray,
-    indices: np.ndarray,
-    counts: np.ndarray,
-    weights: np.ndarray,
-    lift: np.ndarray,
-    gains: np.ndarray,
-) -> None:
-    for row in range(len(gains)):
-        for entry in range(indptr[row], indptr[row + 1]):
-            ratio = np.float32(1e-30)
-            for topic in range(lift.shape[1]):
-                ratio += weights[row, topic] * lift[indices[entry], topic]
-            gains[row] += counts[entry] * np.log(ratio)
+    lifts = stored_entries(block.X, block.state["weights"], lift)
+    lifts.data = block.X.data * np.log(lifts.data + np.float32(1e-30))
+    return lifts.sum(axis=1, dtype=float)

@@ -24,7 +24,7 @@ def periods_of(values: pd.Series, bins: int | None = None) -> Grouping:
         found = pd.Series(index)
     else:
         codes, found = distinct(values)
-        found = found[~found.astype(str).str.casefold().isin(NO_VALUE)]
+        found = found[~found.astype(str).str.lower().isin(NO_VALUE)]
     if found.empty:
         raise InputError("The time column is empty. Give one that holds years, numbers or dates.")
     # A few waves stay apart however small they are, but scattered times need rows in each period.

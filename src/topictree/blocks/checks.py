@@ -23,6 +23,8 @@ def as_csr(X: Any, name: str = "X") -> sparse.csr_array:
             X.check_format(full_check=True)
     except ValueError as error:
         raise InputError(f"{name} is a damaged sparse matrix ({error}). Build it again.") from error
+    if X.dtype.kind == "c":
+        raise InputError(f"{name} is complex. Give real numbers.")
     if X.dtype not in (np.float32, np.float64):
         X = X.astype(np.float64)  # before repeats are added, or small integers would wrap
     X = sparse.csr_array(X)

@@ -1,5 +1,6 @@
 """Products of one block with a thin dense matrix."""
 
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,7 @@ from scipy import sparse
 
 from topictree.blocks.compiled import kernel, subkernel
 from topictree.blocks.intrinsics import prefetch
-from topictree.blocks.simd import lanes, load, padded, padded_zeros, splat, store
+from topictree.blocks.simd import lanes, load, padded, padded_zeros, splat, store, total
 
 _AHEAD = 32  # entries between the prefetch of a row and its use
 
@@ -28,6 +29,31 @@ def transposed_times(X: np.ndarray | sparse.csr_array, right: np.ndarray) -> np.
     product = padded_zeros(X.shape[1], right.shape[1], X.dtype)
     _scatter(X.indptr, X.indices, X.data, padded(right, X.dtype), product)
     return product[:, : right.shape[1]]
+
+
+def gram_times(X: np.ndarray | sparse.csr_array, right: np.ndarray) -> np.ndarray:
+    """X.T @ X @ right in the dtype of X."""
+    return transposed_times(X, times(X, right))
+
+
+def stored_entries(X: sparse.csr_array, left: np.ndarray, right: np.ndarray) -> sparse.csr_array:
+    """left @ right.T, in the cells that X stores. Both are `padded`, in the dtype of X."""
+    product = copy(X)
+    product.data = np.empty_like(X.data)
+    _entries(X.indptr, X.indices, left, right, product.data)
+    return product
+
+
+@kernel
+def _entries(
+    indptr: np.ndarray, indices: np.ndarray, left: np.ndarray, right: np.ndarray, out: np.ndarray
+) -> None:
+    for row in range(len(left)):
+        for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+            products = splat(left, 0)
+            for k in range(0, left.shape[1], lanes(left)):
+                products += load(left, (row, k)) * load(right, (indices[entry], k))
+            out[entry] = total(products)
 
 
 @kernel

@@ -12,6 +12,7 @@ from topictree.blocks.checks import as_csr, check_entries
 from topictree.errors import InputError
 from topictree.solvers.pivoting import lawson_hanson, pivot, square_root
 from topictree.solvers.splitting import PROBLEMS_PER_UNKNOWN, Splitting
+from topictree.solvers.system import real_array
 
 MOST_UNKNOWNS = 3_000
 _CHUNK_WORK = 1_500_000  # columns of B in one task × (unknowns² + rows)
@@ -134,11 +135,9 @@ def _residual_norms(
 
 
 def _operand(matrix: Any, name: str) -> Matrix:
-    if np.iscomplexobj(matrix):
-        raise InputError(f"{name} is complex. nnls takes real numbers.")
     if np.ndim(matrix) != 2 or 0 in np.shape(matrix):
         raise InputError(f"{name} has shape {np.shape(matrix)}. Give a matrix that is not empty.")
-    matrix = as_csr(matrix, name) if sparse.issparse(matrix) else np.asarray(matrix)
+    matrix = as_csr(matrix, name) if sparse.issparse(matrix) else real_array(matrix, name)
     matrix = matrix.astype(np.float64, copy=False)
     check_entries(matrix, name, signed=True)
     return matrix

@@ -74,8 +74,6 @@ class System:
             raise InputError(f"A has shape {A.shape}. Give a matrix that is not empty.")
         m, n = self.shape = A.shape
         if is_sparse:
-            if A.dtype.kind == "c":
-                raise InputError("A is complex. Give real numbers.")
             if not (
                 A.format == "csr"
                 and A.dtype in (np.float32, np.float64)

@@ -4,13 +4,11 @@ Lee and Seung's multiplicative updates, extrapolated in the logarithm so that en
 An iteration is one pass over the data, and needs Y only where X is not zero.
 """
 
-from copy import copy
-
 import numpy as np
 
 from topictree.blocks import Block, Blocks, Matrix, kernel
-from topictree.blocks.products import times, transposed_times
-from topictree.blocks.simd import lanes, load, maximum, splat, store, total, where_above
+from topictree.blocks.products import stored_entries, times, transposed_times
+from topictree.blocks.simd import lanes, load, maximum, store, where_above
 from topictree.models.base import as_shares
 from topictree.models.flat.descent import NO_PENALTIES, Descent, Factorization, Penalties
 from topictree.models.flat.hals import rough_topics
@@ -148,23 +146,9 @@ def _ratios(X: Matrix, W: np.ndarray, columns: np.ndarray) -> Matrix:
     if isinstance(X, np.ndarray):
         fitted = W @ columns.T
         return np.divide(X, fitted, out=fitted)
-    ratios = copy(X)
-    ratios.data = np.empty_like(X.data)
-    _fitted_entries(X.indptr, X.indices, W, columns, ratios.data)
+    ratios = stored_entries(X, W, columns)
     np.divide(X.data, ratios.data, out=ratios.data)
     return ratios
-
-
-@kernel
-def _fitted_entries(
-    indptr: np.ndarray, indices: np.ndarray, W: np.ndarray, columns: np.ndarray, out: np.ndarray
-) -> None:
-    for row in range(len(W)):
-        for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
-            products = splat(W, 0)
-            for k in range(0, W.shape[1], lanes(W)):
-                products += load(W, (row, k)) * load(columns, (indices[entry], k))
-            out[entry] = total(products)
 
 
 @kernel

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.optimize import linprog
 
 from topictree.blocks import Block, Blocks
-from topictree.blocks.products import times, transposed_times
+from topictree.blocks.products import gram_times
 from topictree.models.subspace import subspace_iteration
 
 _POWER_STEPS = 4
@@ -108,5 +108,4 @@ def _column_sizes(block: Block) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _gram_times(block: Block, right: np.ndarray) -> np.ndarray:
-    X = block.X.astype(np.float64, copy=False)
-    return transposed_times(X, times(X, right))
+    return gram_times(block.X.astype(np.float64, copy=False), right)
