@@ -156,3 +156,46 @@ def test_the_quick_lower_case_gives_the_words_of_the_full_folding(monkeypatch):
     assert quick.words == full.words
     for name in "stream", "adjacent", "starts":
         assert_array_equal(getattr(quick, name), getattr(full, name))
+
+
+DISCLAIMER = (
+    "This message is confidential and meant solely for its addressee, so delete any stray copy."
+)
+
+
+def notes(count, length=20):
+    rng = np.random.default_rng(0)
+    return [" ".join(f"w{n}x" for n in rng.integers(300, size=length)) for _ in range(count)]
+
+
+def test_a_shared_disclaimer_changes_no_count():
+    clean = notes(400)
+    signed = [f"{text} {DISCLAIMER}" if n % 4 == 0 else text for n, text in enumerate(clean)]
+    signed[1] = f"{DISCLAIMER.upper()}\n{clean[1]}"
+    expected, expected_counts = learn_vocabulary(column(clean), language="en")
+    vocabulary, counts = learn_vocabulary(column(signed), language="en")
+    assert vocabulary.passages == [" ".join(words(DISCLAIMER))]
+    assert vocabulary.terms == expected.terms
+    assert (counts != expected_counts).nnz == 0
+
+
+def test_a_passage_stays_where_it_is_the_message():
+    signed = [f"{text} {DISCLAIMER}" for text in notes(20)]
+    retweets = [f"RT @w{n}x: {DISCLAIMER}" for n in range(20)]
+    vocabulary, counts = learn_vocabulary(column([*signed, *retweets, *notes(200)]))
+    column_of_word = counts[:, [vocabulary.terms.index("confidential")]].toarray().ravel()
+    assert_array_equal(np.flatnonzero(column_of_word), range(20, 40))
+    assert (vocabulary.count(column([signed[0], retweets[0]])) != counts[[0, 20]]).nnz == 0
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        [f"{text} {DISCLAIMER}" for text in notes(150, 6)] + notes(50),  # a template
+        [f"{text} {DISCLAIMER}" for text in notes(9)] + notes(200),  # too few
+        [f"{text} {DISCLAIMER * 20}" for text in notes(2)] + notes(200),
+        [f"{notes(1)[0]} {DISCLAIMER}"] * 50 + notes(200),  # copies of one document
+    ],
+)
+def test_what_is_no_repeated_passage(texts):
+    assert learn_vocabulary(column(texts))[0].passages == []

@@ -52,8 +52,10 @@ def write_models(folder):
     rng = np.random.default_rng(0)
     numbers = rng.binomial(3, rng.beta(1, 2, (300, 4)).repeat(3, axis=1))
     words = np.array(["None", "Mild", "Moderate", "Severe"])[numbers]
+    signature = f"{texts[0]} sent from my old phone, so please excuse any typing errors"
     rows = {
         "text": texts,
+        "signed": [f"{text} {signature * (i % 3 == 1)}" for i, text in enumerate(texts)],
         "survey": [{f"q{j}": str(cell) for j, cell in enumerate(row)} for row in words],
         "counts": numbers.tolist(),
         "matrix": numbers.tolist(),
@@ -62,7 +64,7 @@ def write_models(folder):
         method: ("text", {"method": method})
         for method in ("anchor", "neural", "sequential", "deep")
     }
-    cases |= {kind: (kind, {}) for kind in ("survey", "counts", "matrix")}
+    cases |= {kind: (kind, {}) for kind in ("signed", "survey", "counts", "matrix")}
     cases |= {
         "labelled": ("text", {}),
         "edited": ("text", {}),

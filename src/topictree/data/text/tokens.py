@@ -3,7 +3,7 @@
 import re
 import sys
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import pairwise
@@ -75,7 +75,7 @@ def as_term(typed: str) -> str:
 
 def tokenize(batch: pa.ChunkedArray, tokenizer: Tokenizer | None = None) -> Tokens:
     if tokenizer is not None:
-        return _users_tokens(batch, tokenizer)
+        return users_tokens(batch.to_pylist(), tokenizer)
     texts = pc.replace_substring_regex(_folded(batch.combine_chunks()), _MARKUP, " | ")
     text, bounds = _bytes_of(texts)
     most = int(bounds[-1]) // 2 + len(texts)
@@ -86,6 +86,18 @@ def tokenize(batch: pa.ChunkedArray, tokenizer: Tokenizer | None = None) -> Toke
     n_tokens = int(starts[-1])
     found = pa.LargeStringArray.from_buffers(n_tokens, pa.py_buffer(ends), pa.py_buffer(letters))
     return _encoded(found, adjacent[:n_tokens].copy(), starts)
+
+
+def joined_tokens(parts: Sequence[Tokens]) -> Tokens:
+    """The documents of all the parts. A word may then stand more than once in `words`."""
+    words: list[str] = []
+    streams, starts = [], [np.zeros(1, np.int64)]
+    for part in parts:
+        streams.append(part.stream + len(words))
+        starts.append(part.starts[1:] + starts[-1][-1])
+        words += part.words
+    adjacent = np.concatenate([part.adjacent for part in parts])
+    return Tokens(words, np.concatenate(streams), adjacent, np.concatenate(starts))
 
 
 def _folded(texts: pa.LargeStringArray) -> pa.LargeStringArray:
@@ -138,10 +150,10 @@ def _encoded(found: pa.Array, adjacent: np.ndarray, starts: np.ndarray) -> Token
     return Tokens(words, encoded.indices.to_numpy(), adjacent, starts)
 
 
-def _users_tokens(batch: pa.ChunkedArray, tokenizer: Tokenizer) -> Tokens:
+def users_tokens(texts: Iterable[str], tokenizer: Tokenizer) -> Tokens:
     words: list[str] = []
     starts = [0]
-    for text in batch.to_pylist():
+    for text in texts:
         given = tokenizer(text)
         found = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else None
         if found is None or not all(isinstance(word, str) for word in found):

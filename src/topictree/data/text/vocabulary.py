@@ -20,9 +20,18 @@ from topictree.blocks import Block, Blocks, as_blocks, thread_map
 from topictree.blocks.compiled import kernel
 from topictree.blocks.matrix import contents, joined_rows
 from topictree.data.copies import earlier_copies, without_mass_copies
+from topictree.data.text.passages import Passages, find_passages
 from topictree.data.text.phrases import NO_UNIT, ROUNDS, Merger, find_phrases
 from topictree.data.text.stop_words import detect_languages, stop_words_of
-from topictree.data.text.tokens import SPACELESS, Tokenizer, Tokens, as_term, batches, tokenize
+from topictree.data.text.tokens import (
+    SPACELESS,
+    Tokenizer,
+    Tokens,
+    as_term,
+    batches,
+    joined_tokens,
+    tokenize,
+)
 from topictree.errors import InputError
 
 MOST_TERMS = 100_000
@@ -46,6 +55,7 @@ class Vocabulary:
     words: list[str]  # the words that are terms or parts of phrases
     pairs: np.ndarray  # the two units of each phrase: see phrases.py
     languages: list[str]
+    passages: list[str] = field(default_factory=list)  # left out of the counts: see passages.py
     tokenizer: Tokenizer | None = field(default=None, compare=False)
 
     def count(self, texts: pa.ChunkedArray | Blocks) -> Any:
@@ -55,6 +65,7 @@ class Vocabulary:
     def count_tokens(self, tokens: Tokens) -> sparse.csr_array:
         """A phrase is counted as well as its words."""
         words = _units(tokens, self._word_numbers)
+        words[self._passages.tokens_in(tokens)] = NO_UNIT
         merged = words.copy()
         for _ in range(ROUNDS):
             self._merger.merge(merged, tokens.adjacent)
@@ -84,10 +95,15 @@ class Vocabulary:
             : max(MOST_TERMS - len(self.terms), 0)
         ]
         pairs = self.pairs + len(words) * (self.pairs >= len(self.words))
-        return replace(self, terms=self.terms + words, words=self.words + words, pairs=pairs)
+        passages = list(dict.fromkeys(self.passages + found.passages))
+        return replace(
+            self, terms=self.terms + words, words=self.words + words, pairs=pairs, passages=passages
+        )
 
     def check(self) -> None:
         """Raise ValueError unless every phrase is made of earlier units, in `ROUNDS` rounds."""
+        if not all(isinstance(passage, str) for passage in self.passages):
+            raise ValueError("a passage is not text")
         own = len(self.words) + np.arange(len(self.pairs))[:, None]
         if self.pairs.shape[1:] != (2,) or not ((self.pairs >= 0) & (self.pairs < own)).all():
             raise ValueError("a phrase is made of unknown words")
@@ -111,6 +127,10 @@ class Vocabulary:
     @cached_property
     def _word_numbers(self) -> dict[str, int]:
         return {word: number for number, word in enumerate(self.words)}
+
+    @cached_property
+    def _passages(self) -> Passages:
+        return Passages(self.passages)
 
     @cached_property
     def _merger(self) -> Merger:
@@ -146,13 +166,13 @@ def learn_vocabulary(
         letters = {word for word in words if len(word) == 1 and not SPACELESS.match(word)}
         dropped -= {letter for letter in letters if "b" <= letter <= "z" and letter != "i"} - added
         words = [word for word in words if word not in dropped and not _NOT_A_WORD.fullmatch(word)]
-        pairs = _phrases_of_sample(blocks, words)
+        pairs, passages = _phrases_and_passages(blocks, words)
         dropped |= letters
     else:
-        pairs = np.empty((0, 2), np.int64)
+        pairs, passages = np.empty((0, 2), np.int64), []
     candidates = sorted(set(_unit_names(words, pairs)) - dropped)
 
-    counter = Vocabulary(candidates, words, pairs, languages)
+    counter = Vocabulary(candidates, words, pairs, languages, passages)
     counts = tokens.derived(_count_tokens, counter)
     del tokens, frequencies
     kept = _informative_columns(counts, least)
@@ -163,9 +183,8 @@ def learn_vocabulary(
         )
     terms = [candidates[column] for column in kept]
     counts = counts.derived(_columns, kept)
-    return Vocabulary(terms, *_needed(words, pairs, terms), languages, tokenizer), _like(
-        texts, counts
-    )
+    vocabulary = Vocabulary(terms, *_needed(words, pairs, terms), languages, passages, tokenizer)
+    return vocabulary, _like(texts, counts)
 
 
 def least_documents(n_documents: int, n_tokens: int) -> int:
@@ -190,13 +209,14 @@ def _informative_columns(counts: Blocks, least: int) -> np.ndarray:
     return np.sort(commonest[documents[commonest] >= least])
 
 
-def _phrases_of_sample(texts: Blocks, words: list[str]) -> np.ndarray:
+def _phrases_and_passages(texts: Blocks, words: list[str]) -> tuple[np.ndarray, list[str]]:
     step = 1 + texts.sum(_text_bytes) // _SAMPLE_BYTES
     sample = pa.chunked_array([pa.chunked_array(texts.map(_every_nth, step)).unique()])
-    numbers = {word: number for number, word in enumerate(words)}
-    tokens = list(thread_map(tokenize, batches(sample)))
-    units = np.concatenate([_units(batch, numbers) for batch in tokens])
-    return find_phrases(units, np.concatenate([batch.adjacent for batch in tokens]), len(words))
+    tokens = joined_tokens(list(thread_map(tokenize, batches(sample))))
+    units = _units(tokens, {word: number for number, word in enumerate(words)})
+    passages = find_passages(tokens)
+    units[Passages(passages).tokens_in(tokens)] = NO_UNIT
+    return find_phrases(units, tokens.adjacent, len(words)), passages
 
 
 def _needed(words: list[str], pairs: np.ndarray, terms: list[str]) -> tuple[list[str], np.ndarray]:
