@@ -137,3 +137,11 @@ def test_a_fork_is_refused_instead_of_hanging(model, monkeypatch):
     monkeypatch.setattr("os.getpid", lambda: -1)
     with pytest.raises(RuntimeError, match="forked"):
         figure.to_svg()
+
+
+def test_only_long_text_is_cut_short(model, fit):
+    model.rename_topics({"T1.1": "long name " * 25})
+    assert any(text.endswith("…") for text in texts(model.plot_hierarchy().to_svg()))
+    assert model.plot_terms().spec["spec"]["encoding"]["y"]["axis"]["labelLimit"] == 0
+    words = fit(["x" * 90 + " apple pear", "bread rice pasta"] * 50, 2, tokenizer=str.split)
+    assert any(text.endswith("x…") for text in texts(words.plot_terms().to_svg()))

@@ -84,7 +84,7 @@ Weights = Annotated[
 ]
 ClusterBy = Annotated[
     str | None,
-    Option(metavar="COLUMN", help="Marks rows that are not independent, for the intervals."),
+    Option(metavar="COLUMN", help="Marks rows that are not independent, such as one person's."),
 ]
 NoExcerpts = Annotated[
     bool, Option("--no-excerpts", help="Leave the documents' text out of the report.")
@@ -233,6 +233,35 @@ def report(
         wanted = jobs.Wanted(group, time, weights, cluster_by, not no_excerpts)
         reading = {"id": id, "dictionary": dictionary, "vocabulary": vocabulary}
         jobs.report(model, inputs or [], wanted, out, force, text, **reading)
+
+
+@app.command()
+def compare(
+    model: Model,
+    inputs: Inputs,
+    group: Annotated[str, Option(metavar="COLUMN", help="The column of groups.")],
+    between: Annotated[
+        tuple[str, str] | None,
+        Option(metavar="FIRST SECOND", help="The two groups, if there are more."),
+    ] = None,
+    cluster_by: ClusterBy = None,
+    splits: Annotated[
+        int, Option(metavar="N", min=1, help="Random splits, which show what chance gives.")
+    ] = 20,
+    text: Texts = None,
+    id: Id = None,
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="The folder for the tables and the figure.")
+    ] = None,
+    dictionary: Dictionary = None,
+    force: Force = False,
+) -> None:
+    """Fit a tree to each of two groups, and compare their topics."""
+    with reporting() as jobs:
+        wanted = jobs.Wanted(group, clusters=cluster_by)
+        jobs.compare(
+            model, inputs, wanted, between, splits, out, force, text, id=id, dictionary=dictionary
+        )
 
 
 @app.command()

@@ -17,6 +17,7 @@ from rich.text import Text
 
 from topictree.analysis.fitted import progress
 from topictree.analysis.seeds import SeedWords
+from topictree.analysis.tables import Rows
 from topictree.atomic import replacing
 from topictree.blocks.memory import memory_budget
 from topictree.cli.console import say
@@ -31,13 +32,16 @@ from topictree.data.stream import Stream
 from topictree.errors import InputError
 from topictree.models.base import check_levels
 from topictree.tree import TopicTree, load
+from topictree.tree.pictures import Designs
 from topictree.views.printable import printable
+from topictree.views.report.page import write_report
 from topictree.views.terminal import tree_lines
 from topictree.wording import counted
 
+_COMPARISON = "matches.csv", "moves.csv", "comparison.svg"
 _RESULTS = (
     *("model.topictree", "topics.csv", "documents.csv", "questions.csv", "levels.csv"),
-    *("groups.csv", "differences.csv", "time.csv", "report.html"),
+    *("groups.csv", "differences.csv", "time.csv", "report.html", *_COMPARISON),
 )
 _PIPE_WIDTH = 120
 
@@ -124,13 +128,32 @@ def report(
         raise InputError("A saved model holds no rows. Give INPUT to compare groups or times.")
     model = load(model_path)
     _check_files([out], force, paths)
-    rows = None
-    if paths:
-        dataset = _read_for(model, paths, Room(), text, reading | {"keep_out": wanted.columns})
-        _check_wanted(wanted, dataset)
-        progress.info("Weighing each row")
-        rows = model.rows(dataset)
+    rows = _rows_for(model, paths, wanted, text, reading) if paths else None
     _write({out: lambda draft: model.report(draft, rows, **asdict(wanted))})
+
+
+def compare(
+    model_path: Path,
+    paths: list[Path],
+    wanted: Wanted,
+    between: tuple[str, str] | None,
+    splits: int,
+    out: Path | None,
+    force: bool,
+    text: Any,
+    **reading: Any,
+) -> None:
+    files = [out / name for name in _COMPARISON] if out else []
+    _check_files(files, force, paths := expanded(paths))
+    model = load(model_path)
+    rows = _rows_for(model, paths, wanted, text, reading)
+    trees = model.compare_trees(
+        wanted.group, rows, between=between, clusters=wanted.clusters, n_splits=splits
+    )
+    _stdout().out(repr(trees), highlight=False)
+    if files:
+        tables = [partial(write_csv, rounded(table)) for table in (trees.topics, trees.terms)]
+        _write(dict(zip(files, [*tables, trees.plot().save], strict=True)))
 
 
 def inspect(path: Path, dictionary: Path | None, out: Path | None, force: bool) -> None:
@@ -151,43 +174,51 @@ def _fit(
     model: TopicTree, data: Dataset | Stream, label: str | None, wanted: Wanted, out: Path | None
 ) -> None:
     _say_notes(data)
-    _check_wanted(wanted, data)
-    with model.fitting(data, label):
-        _give_results(model, wanted, out)
-
-
-def _check_wanted(wanted: Wanted, data: Dataset | Stream) -> None:
-    if isinstance(data, Dataset):
-        wanted.check(data)
-    else:
-        for name in wanted.columns:  # the first rows may all be of one group or day
+    # A column that cannot be used is refused before the fit, not after it.
+    designs = wanted.designs(data) if isinstance(data, Dataset) else None
+    if isinstance(data, Stream):  # its first rows may all be of one group or day
+        for name in wanted.columns:
             data.head.column(name)
+    with model.fitting(data, label):
+        _give_results(model, designs or wanted.designs(model.rows().dataset), wanted.excerpts, out)
 
 
-def _give_results(model: TopicTree, wanted: Wanted, out: Path | None) -> None:
+def _give_results(model: TopicTree, designs: Designs, excerpts: bool, out: Path | None) -> None:
     progress.info("")
     for line in curve_lines(model.level_choice_) if model.level_choice_ else ():
         say(line)
     _print_tree(model)
     say(_summary(model))
-    if (n_sampled := len(model.rows().dataset)) < model.fitted.n_rows:
-        say(f"Examples, coherence and comparisons use a random sample of {n_sampled:,} documents.")
+    if len(model.rows().dataset) < model.fitted.n_rows:
+        _say_sampled(model.rows())
     if out is None:
         _say_unplaced(sum(map(_count_unplaced, model.iter_document_info())))
         say("Nothing was saved. Add --out DIR to keep the model, its tables and the report.")
         return
-    tables = result_tables(model, wanted)
+    findings = model.findings(model.rows(), designs, excerpts)
+    tables = result_tables(model, designs, findings)
     writers: dict[str, Callable[[Path], Any]] = {
         "model.topictree": model.save,
         **{name: partial(write_csv, table) for name, table in tables.items()},
         "documents.csv": partial(_write_documents, model, None),
-        "report.html": partial(model.report, **asdict(wanted)),
+        "report.html": partial(write_report, model.fitted, findings),
     }
     # Tables that an earlier fit left would belie this one. Elsewhere such a name is the user's own.
     earlier = _RESULTS if (out / "model.topictree").exists() else ()
     _write({out / name: writer for name, writer in writers.items()})
     for stale in set(earlier) - set(writers):
         (out / stale).unlink(missing_ok=True)
+
+
+def _rows_for(
+    model: TopicTree, paths: list[Path], wanted: Wanted, text: Any, reading: dict[str, Any]
+) -> Rows:
+    data = _read_for(model, paths, Room(), text, reading | {"keep_out": wanted.columns})
+    progress.info("Weighing each row")
+    rows = model.rows(data)
+    if isinstance(data, Stream):
+        _say_sampled(rows)
+    return rows
 
 
 def _read_for(
@@ -254,6 +285,11 @@ def _say_notes(data: Dataset | Stream) -> None:
         say(note)
     if isinstance(data, Stream):
         say("Streaming the documents" + ("." if data.cluster is None else " to the cluster."))
+
+
+def _say_sampled(rows: Rows) -> None:
+    sample = counted(len(rows.dataset), "document")
+    say(f"Examples, coherence and comparisons use a random sample of {sample}.")
 
 
 def _count_unplaced(documents: pd.DataFrame) -> int:

@@ -1,15 +1,16 @@
-"""The tables that `fit` writes."""
+"""The tables that the commands write."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import pandas as pd
 
-from topictree.analysis.comparison import FEWEST_RESPONDENTS, Design
+from topictree.analysis.comparison import FEWEST_RESPONDENTS, difference_table
 from topictree.cli.console import say
 from topictree.data.dataset import Dataset
 from topictree.errors import InputError
 from topictree.tree import TopicTree
+from topictree.tree.pictures import Designs
+from topictree.views.report.content import Findings
 from topictree.wording import counted
 
 _DECIMALS = 4
@@ -34,31 +35,28 @@ class Wanted:
     def columns(self) -> list[str]:
         return [name for name in (self.group, self.time, self.weights, self.clusters) if name]
 
-    def check(self, dataset: Dataset) -> None:
-        """Refuse a column that cannot be used before the fit, not after it."""
-        if self.group:
-            Design.by_group(dataset, self.group, self.weights, self.clusters)
-        if self.time:
-            Design.by_time(dataset, self.time, self.weights, self.clusters)
+    def designs(self, dataset: Dataset) -> Designs:
+        return Designs.of(dataset, self.group, self.time, self.weights, self.clusters)
 
 
-def result_tables(model: TopicTree, wanted: Wanted) -> dict[str, pd.DataFrame]:
+def result_tables(
+    model: TopicTree, designs: Designs, findings: Findings
+) -> dict[str, pd.DataFrame]:
     """Each table but that of the documents, under its file's name."""
-    tables = {"topics.csv": _topics(model)}
+    tables = {"topics.csv": _topics(model, findings.quality)}
     if model.fitted.encoding.kind == "survey":
         tables["questions.csv"] = _questions(model)
     if model.level_choice_ is not None:
         tables["levels.csv"] = rounded(model.level_choice_.curve)
-    design: dict[str, Any] = {"level": None, "weights": wanted.weights, "clusters": wanted.clusters}
-    if wanted.group:
-        groups = model.topics_per_class(wanted.group, **design)
+    if designs.groups and (groups := findings.groups) is not None:
         tables["groups.csv"] = _shown(groups, "group")
         if (count := groups["group"].nunique()) > 1:
             largest = groups["group"][groups["n"].idxmax()] if count > _MOST_PAIRED else None
-            differences = model.compare_groups(wanted.group, reference=largest, **design)
+            hierarchy, rows = model.fitted.hierarchy, model.rows()
+            differences = difference_table(hierarchy, rows, designs.groups, None, largest)
             tables["differences.csv"] = _rounded_shares(differences)
-    if wanted.time:
-        tables["time.csv"] = _shown(model.topics_over_time(wanted.time, **design), "period")
+    if findings.time is not None:
+        tables["time.csv"] = _shown(findings.time, "period")
     return tables
 
 
@@ -77,8 +75,8 @@ def _shown(table: pd.DataFrame, what: str) -> pd.DataFrame:
     return _rounded_shares(table)
 
 
-def _topics(model: TopicTree) -> pd.DataFrame:
-    quality = model.get_topic_quality().drop(columns=["level", "name", "coverage"])
+def _topics(model: TopicTree, quality: pd.DataFrame) -> pd.DataFrame:
+    quality = quality.drop(columns=["level", "name", "coverage"])
     table = rounded(model.get_topic_info().merge(quality, on="topic"))
     table["terms"] = table["terms"].map("; ".join)
     table["parents"] = [

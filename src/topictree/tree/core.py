@@ -27,7 +27,7 @@ from topictree.models.base import check_levels, level_index
 from topictree.models.footprint import reserve_early
 from topictree.models.methods import choose_method
 from topictree.store import save_model
-from topictree.views.terminal import tree_lines
+from topictree.views.terminal import tree_text
 
 
 class Core(BaseEstimator):
@@ -244,7 +244,7 @@ class Core(BaseEstimator):
     def __repr__(self, *_: Any) -> str:
         if self._fitted is None:
             return super().__repr__()
-        return "\n".join(line.plain for line in tree_lines(self._fitted.hierarchy))
+        return tree_text(self._fitted.hierarchy)
 
     def __getstate__(self) -> dict[str, Any]:
         state = dict(super().__getstate__())

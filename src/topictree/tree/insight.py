@@ -1,7 +1,7 @@
 """Reading, comparing and steering a fitted tree."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -11,43 +11,18 @@ from topictree.analysis import edits
 from topictree.analysis.columns import values_of
 from topictree.analysis.comparison import Design, difference_table, share_table, two_groups
 from topictree.analysis.documents import representative_table, with_documents
+from topictree.analysis.group_trees import chance_similarities, match_table, move_table
 from topictree.analysis.lookup import ranked_terms, topics_of
 from topictree.analysis.matching import persistence_table
 from topictree.analysis.misfit import misfit
 from topictree.analysis.quality import quality_table
-from topictree.analysis.refits import stability_table, tree_differences
+from topictree.analysis.refits import refit, stability_table
 from topictree.analysis.terms import RELEVANCE
 from topictree.blocks import serial_blas
 from topictree.errors import InputError, whole_number
 from topictree.models.base import generator
 from topictree.tree.core import Core
-from topictree.views.printable import printable
-from topictree.views.terminal import tree_lines
-
-
-@dataclass(frozen=True, repr=False)
-class TreeComparison:
-    """Two groups' trees, matched topic by topic.
-
-    Attributes
-    ----------
-    trees : dict
-        Each group's tree as text, whose IDs the tables use.
-    topics : DataFrame
-        Each `topic` of the first tree with its `match` in the second, their shares and
-        `similarity`, and whether their parents match too. `by_chance` is the level's median
-        similarity when the same rows are split at random.
-    terms : DataFrame
-        The terms that leave their `topic` of the first tree for another than its match
-        (`moves_to`), the weightiest first.
-    """
-
-    trees: dict[Any, str]
-    topics: pd.DataFrame
-    terms: pd.DataFrame
-
-    def __repr__(self) -> str:
-        return "\n\n".join(f"{printable(str(name))}\n{tree}" for name, tree in self.trees.items())
+from topictree.tree.two_trees import TreeComparison
 
 
 class Insight(Core):
@@ -177,20 +152,30 @@ class Insight(Core):
 
     @serial_blas()
     def compare_trees(
-        self, group: Any, data: Any = None, *, between: Sequence[Any] | None = None
+        self,
+        group: Any,
+        data: Any = None,
+        *,
+        between: Sequence[Any] | None = None,
+        clusters: Any = None,
+        n_splits: int = 20,
     ) -> TreeComparison:
-        """Fit this model's terms, sizes and method to each of two groups, and match their topics.
+        """Fit this model's terms, sizes and method to each of two groups, and compare the topics.
 
-        `between` names the two, if there are more. It takes four fits, which use no labels.
+        `between` names the two, if there are more. What chance gives is measured on `n_splits`
+        random splits, which keep `clusters` whole and take two fits each. No fit uses labels.
         """
-        rows = self.rows(data)
-        design = Design.by_group(rows.dataset, group, None, None)
-        groups = two_groups(self.fitted.hierarchy, rows, design, between)
-        first, second = groups.values()
-        rng = generator(self.random_state)
-        trees, topics, terms = tree_differences(self.fitted, rows.matrix, first, second, rng)
-        texts = ["\n".join(line.plain for line in tree_lines(tree)) for tree in trees]
-        return TreeComparison(dict(zip(groups, texts, strict=True)), topics, terms)
+        fitted, rows, n_splits = self.fitted, self.rows(data), whole_number(n_splits, "n_splits")
+        whole, rng = fitted.hierarchy, generator(self.random_state)
+        design = Design.by_group(rows.dataset, group, None, clusters)
+        groups = two_groups(whole, rows, design, between)
+        fits = {name: refit(fitted, rows.matrix[members], rng) for name, members in groups.items()}
+        first, second = fits.values()
+        chance = chance_similarities(
+            fitted, rows.matrix, list(groups.values()), design.clusters, n_splits, rng
+        )
+        topics, terms = match_table(whole, first, second, chance), move_table(whole, first, second)
+        return TreeComparison(topics, terms, whole, fits)
 
     def topic_persistence(self) -> pd.DataFrame:
         """A row for each subtopic: the level that it `dissolves_at` on the way up, and its `fate`.

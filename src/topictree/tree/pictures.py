@@ -1,25 +1,43 @@
 """A fitted tree's figures and report."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import pandas as pd
 
+from topictree.analysis.comparison import Design, share_table
+from topictree.analysis.tables import Rows
 from topictree.atomic import replacing
-from topictree.data.dataset import FilePath
+from topictree.data.dataset import Dataset, FilePath
 from topictree.errors import InputError, whole_number
 from topictree.tree.insight import Insight
 from topictree.views.curves import convergence_chart, level_choice_chart
 from topictree.views.diagrams import flow_chart, hierarchy_chart
 from topictree.views.figure import Figure
 from topictree.views.heatmap import heatmap_chart
-from topictree.views.nodes import Node, nodes_of
+from topictree.views.nodes import Topics, chosen_nodes
 from topictree.views.panels import group_panels, telling_terms, term_panels, time_panels
 from topictree.views.report.content import Findings
-from topictree.views.report.page import report_page
+from topictree.views.report.page import write_report
 
-Topics = str | Iterable[str] | None
+
+@dataclass(frozen=True)
+class Designs:
+    """A report's comparisons. Dates can be slow to read, so a command makes these only once."""
+
+    groups: Design | None = None
+    periods: Design | None = None
+    group_name: str = "group"
+
+    @classmethod
+    def of(cls, dataset: Dataset, group: Any, time: Any, weights: Any, clusters: Any) -> Self:
+        return cls(
+            None if group is None else Design.by_group(dataset, group, weights, clusters),
+            None if time is None else Design.by_time(dataset, time, weights, clusters),
+            group if isinstance(group, str) else getattr(group, "name", None) or "group",
+        )
 
 
 class Pictures(Insight):
@@ -52,20 +70,26 @@ class Pictures(Insight):
         if not compares and (weights is not None or clusters is not None):
             raise InputError("Weights and clusters apply to a comparison. Give a group or a time.")
         rows = self.rows(data) if compares or data is not None or self._rows is not None else None
-        quotes = excerpts and rows is not None and self.fitted.encoding.counts_words
-        design = {"level": None, "weights": weights, "clusters": clusters}
-        findings = Findings(
-            groups=None if group is None else self.topics_per_class(group, rows, **design),
-            group_name=group if isinstance(group, str) else "group",
-            time=None if time is None else self.topics_over_time(time, rows, **design),
-            documents=self.get_representative_docs(data=rows) if quotes else None,
-            quality=self.get_topic_quality(rows),
-            curve=self._curve(),
-            n_rows=None if rows is None else len(rows.dataset),
-        )
-        page = report_page(self.fitted, findings)
+        designs = Designs.of(rows.dataset, group, time, weights, clusters) if rows else Designs()
+        findings = self.findings(rows, designs, excerpts)
         with replacing([Path(path).expanduser()]) as (draft,):
-            draft.write_bytes(page.encode("utf-8", "replace"))
+            write_report(self.fitted, findings, draft)
+
+    def findings(self, rows: Rows | None, designs: Designs, excerpts: bool) -> Findings:
+        """The tables behind `report`."""
+        hierarchy, quality = self.fitted.hierarchy, self.get_topic_quality(rows)
+        if rows is None:
+            return Findings(quality, curve=self._curve())
+        quotes = excerpts and hierarchy.encoding.counts_words
+        return Findings(
+            quality,
+            n_rows=len(rows.dataset),
+            documents=self.get_representative_docs(data=rows) if quotes else None,
+            groups=designs.groups and share_table(hierarchy, rows, designs.groups, None),
+            group_name=designs.group_name,
+            time=designs.periods and share_table(hierarchy, rows, designs.periods, None),
+            curve=self._curve(),
+        )
 
     def plot_hierarchy(self) -> Figure:
         """The tree, with each topic's share and terms. Dashed lines lead to weaker parents."""
@@ -79,7 +103,7 @@ class Pictures(Insight):
 
     def plot_terms(self, topics: Topics = None, *, level: int = -1, n: int = 8) -> Figure:
         """The `n` leading terms of the given topics, or of each topic of a level."""
-        hierarchy, nodes = self.fitted.hierarchy, self._nodes(topics, level)
+        hierarchy, nodes = self.fitted.hierarchy, chosen_nodes(self.fitted.hierarchy, topics, level)
         columns = telling_terms(hierarchy, nodes, whole_number(n, "n"))
         return Figure(term_panels(hierarchy, columns).grid(nodes))
 
@@ -103,7 +127,7 @@ class Pictures(Insight):
         clusters: Any = None,
     ) -> Figure:
         """`topics_per_class` with its intervals, for the given topics or for those of a level."""
-        nodes = self._nodes(topics, level)
+        nodes = chosen_nodes(self.fitted.hierarchy, topics, level)
         table = self.topics_per_class(group, data, level=None, weights=weights, clusters=clusters)
         return Figure(group_panels(self.fitted.hierarchy, table).grid(nodes))
 
@@ -119,7 +143,7 @@ class Pictures(Insight):
         clusters: Any = None,
     ) -> Figure:
         """`topics_over_time` with its intervals, for the given topics or for those of a level."""
-        nodes = self._nodes(topics, level)
+        nodes = chosen_nodes(self.fitted.hierarchy, topics, level)
         table = self.topics_over_time(
             time, data, level=None, bins=bins, weights=weights, clusters=clusters
         )
@@ -149,13 +173,3 @@ class Pictures(Insight):
     def _curve(self) -> pd.DataFrame | None:
         choice = self.level_choice_
         return choice.curve if choice and choice.curve["chosen"].any() else None
-
-    def _nodes(self, topics: Topics, level: int) -> list[Node]:
-        hierarchy = self.fitted.hierarchy
-        if topics is None:
-            ids = hierarchy.level(level).ids
-        else:
-            places = map(hierarchy.locate, [topics] if isinstance(topics, str) else topics)
-            ids = [hierarchy.levels[depth].ids[index] for depth, index in dict.fromkeys(places)]
-        nodes = nodes_of(hierarchy)
-        return [nodes[id] for id in ids]

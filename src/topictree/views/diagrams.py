@@ -7,11 +7,12 @@ import numpy as np
 
 from topictree.analysis.hierarchy import Hierarchy
 from topictree.views.figure import Spec, chart
-from topictree.views.nodes import Node, nodes_of, text_width, wrapped
+from topictree.views.nodes import Node, needed_limit, nodes_of, text_width, wrapped
 
 _LINE_HEIGHT, _LEAF_HEIGHT, _BRANCH_GAP = 14, 19, 10
 _BOX_HEAD, _BOX_LINES, _BOX_MARGIN, _BOX_PADDING, _BOX_WIDTHS = 23, 3, 6, 22, (110, 250)
 _LINK_WIDTHS, _WIDTH_PER_CROSSING, _SHARE_WIDTH, _BAR_WIDTH = (64, 160), 6, 42, 44
+_SUMMARY_WIDTH = 420
 
 _FLOW_WIDTH, _FLOW_HEIGHT, _HEIGHT_PER_TOPIC, _NODE_GAP = 250, 260, 14, 3
 _BEND = (0, 0), (0.45, 0), (0.55, 1), (1, 1)  # a spline's control points: along, and across
@@ -50,7 +51,9 @@ def hierarchy_chart(hierarchy: Hierarchy) -> Spec:
                 for along, across in _BEND
             ]
     datasets = {"parents": parents, "leaves": leaves, "links": links}
-    return chart("hierarchy") | {"datasets": datasets, "width": bar, "height": height}
+    limit = needed_limit((nodes[id].summary for id in hierarchy.levels[-1].ids), _SUMMARY_WIDTH)
+    sizes = {"width": bar, "height": height, "params": [{"name": "summaryWidth", "value": limit}]}
+    return chart("hierarchy") | {"datasets": datasets} | sizes
 
 
 def flow_chart(hierarchy: Hierarchy) -> Spec:

@@ -6,7 +6,7 @@ from topictree.analysis.hierarchy import Hierarchy, Level
 from topictree.analysis.terms import largest, relevance
 from topictree.models.base import as_shares
 from topictree.views.figure import Spec, chart
-from topictree.views.nodes import distinct_labels, text_width
+from topictree.views.nodes import distinct_labels, needed_limit, text_width
 from topictree.views.panels import rounded
 
 _ROWS = 60  # about a page
@@ -35,6 +35,8 @@ def heatmap_chart(hierarchy: Hierarchy, level: int | None, count: int | None = N
         ]
     rows = [{"row": row, "term": text} for row, text in enumerate(labels)]
     spec: Spec = chart("heatmap") | {"datasets": {"cells": cells, "terms": rows}}
+    y = spec["spec"]["encoding"]["y"]["axis"]
+    y["labelLimit"] = needed_limit(labels, y["labelLimit"])
     colour = spec["spec"]["encoding"]["color"]
     colour["scale"]["domain"] = [-most, -most / 2, 0, most / 2, most]
     if min(grid.min() for grid in grids) <= -_FAINT * most:

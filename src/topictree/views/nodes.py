@@ -21,6 +21,8 @@ _LETTER_WIDTH = 6  # pixels, on average
 _SUMMARY_CHARACTERS = 66
 _LABEL_CHARACTERS = 300
 
+Topics = str | Iterable[str] | None
+
 
 @dataclass(frozen=True)
 class Node:
@@ -58,6 +60,17 @@ def nodes_of(hierarchy: Hierarchy) -> dict[str, Node]:
     return nodes
 
 
+def chosen_nodes(hierarchy: Hierarchy, topics: Topics, level: int) -> list[Node]:
+    """The topics given by ID or name, or else all those of a level."""
+    if topics is None:
+        ids = hierarchy.level(level).ids
+    else:
+        places = map(hierarchy.locate, [topics] if isinstance(topics, str) else topics)
+        ids = [hierarchy.levels[depth].ids[index] for depth, index in dict.fromkeys(places)]
+    nodes = nodes_of(hierarchy)
+    return [nodes[id] for id in ids]
+
+
 def label(text: object) -> str:
     """Users' text as one line that SVG can hold."""
     return _NOT_XML.sub("\ufffd", printable(str(text)[:_LABEL_CHARACTERS]))
@@ -66,6 +79,11 @@ def label(text: object) -> str:
 def text_width(text: str) -> float:
     """Roughly, in pixels."""
     return _LETTER_WIDTH * cell_len(text)
+
+
+def needed_limit(texts: Iterable[str], limit: int) -> int:
+    """A limit in pixels, or 0 for none if all texts fit: it doubles the time to draw them."""
+    return limit if any(text_width(text) > limit for text in texts) else 0
 
 
 def wrapped(text: str, width: float, most: int) -> list[str]:

@@ -1,6 +1,7 @@
 """Charts of one topic. The report shows one at a time, and a figure shows them in a grid."""
 
-from dataclasses import dataclass
+from copy import deepcopy
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -8,10 +9,13 @@ import pandas as pd
 
 from topictree.analysis.comparison import FEWEST_RESPONDENTS
 from topictree.analysis.hierarchy import Hierarchy
+from topictree.analysis.refits import Refit
 from topictree.analysis.terms import FAINT, RELEVANCE, largest, relevance
 from topictree.errors import InputError
 from topictree.views.figure import Spec, chart
-from topictree.views.nodes import Node, distinct_labels, label, text_width, wrapped
+from topictree.views.nodes import Node, distinct_labels, label, needed_limit, text_width, wrapped
+from topictree.views.terminal import verdict
+from topictree.wording import counted
 
 Record = dict[str, Any]
 
@@ -31,11 +35,14 @@ class Panels:
     spec: Spec  # of one panel, with no data
     records: dict[str, list[Record]]  # by topic
     caption: str
+    subtitles: dict[str, str] = field(default_factory=dict)  # by topic
 
     def grid(self, nodes: list[Node]) -> Spec:
         """The panels of these topics as one chart."""
         room = self.spec["width"] + 20
         lines = [wrapped(node.title, room, 2) for node in nodes]
+        for node, title in zip(nodes, lines, strict=True):
+            title += [self.subtitles[node.id]] if self.subtitles else []
         tallest = max(map(len, lines), default=1)  # titles of one height keep the panels in line
         titles = ["\n" * (tallest - len(title)) + "\n".join(title) for title in lines]
         values = [
@@ -45,11 +52,16 @@ class Panels:
         ]
         if not values:
             raise InputError(f"There is nothing to draw. {self.caption}")
-        panel = dict(self.spec)
+        panel = deepcopy(self.spec)
+        names = panel["encoding"]["y"]
+        lists: set[tuple[Any, ...]] = {
+            tuple(row.get(names.get("field")) for row in self.records.get(node.id, ()))
+            for node in nodes
+        }
         # Panels that list the same groups need their names only once in a row.
-        field = panel["encoding"]["y"].get("field")
-        lists = {tuple(row.get(field) for row in self.records.get(node.id, ())) for node in nodes}
         y = "shared" if len(lists) == 1 else "independent"
+        if limit := names["axis"].get("labelLimit"):
+            names["axis"]["labelLimit"] = needed_limit(set().union(*lists), limit)
         header = {
             "labelAnchor": "start",
             "labelLimit": room,
@@ -66,6 +78,7 @@ class Panels:
                 "header": header,
             },
             "columns": 2 if len(nodes) == 4 or panel["width"] == _WIDE_PANEL else _GRID_COLUMNS,
+            "align": "each",
             "spacing": {"row": 18, "column": 26},
             "spec": panel,
             "resolve": {"scale": {"y": y}, "axis": {"x": "independent"}},
@@ -125,11 +138,42 @@ def term_panels(hierarchy: Hierarchy, columns: dict[str, list[int]]) -> Panels:
     if words:
         return Panels(spec, records, "Bars: a term's share of the topic. Lines: of all documents.")
     del spec["layer"][1:]
-    if has_long_terms(hierarchy):  # each goes above its bar, where it has the panel's whole width
-        spec |= {"width": _WIDE_PANEL, "height": {"step": 30}}
+    if has_long_terms(hierarchy):
+        _put_terms_above(spec)
         spec["layer"][0]["mark"]["height"] = 8
-        spec["encoding"]["y"]["axis"] = _LABELS_ABOVE | {"labelLimit": _WIDE_PANEL}
     return Panels(spec, records, "A question's weight in the topic.")
+
+
+def version_panels(
+    whole: Hierarchy, fits: dict[Any, Refit], tests: pd.DataFrame, nodes: list[Node], count: int
+) -> Panels:
+    """For each topic, the leading terms of two groups' versions of it, with both their weights."""
+    words, names, groups = whole.encoding.counts_words, whole.encoding.labels, distinct_labels(fits)
+    ranked = {
+        depth: [ranked_terms(fit.tree, fit.depths[depth], count) for fit in fits.values()]
+        for depth in {node.depth for node in nodes}
+    }
+    records = {}
+    for node in nodes:
+        versions, terms = {}, set()
+        for group, fit, ranking in zip(groups, fits.values(), ranked[node.depth], strict=True):
+            if (own := fit.partners[node.depth][node.index]) >= 0:
+                weights = fit.level(node.depth).topics[own]
+                versions[group] = weights if words else weights / (abs(weights).max() or 1)
+                terms.update(ranking[own])
+        first, second = (versions.get(group, np.zeros(len(names))) for group in groups)
+        order = sorted(terms, key=lambda term: abs(second[term]) - abs(first[term]))
+        records[node.id] = [
+            {"term": text, "group": group, "weight": rounded(weights[term])}
+            for text, term in zip(distinct_labels(names[t] for t in order), order, strict=True)
+            for group, weights in versions.items()
+        ]
+    spec = _with_unit(chart("versions"), "x", words)
+    if has_long_terms(whole):
+        _put_terms_above(spec)
+    unit = "term's share of the topic" if words else "question's weight, as a part of the largest,"
+    subtitles = {test.topic: verdict(test) for test in tests.itertuples()}
+    return Panels(spec, records, f"A {unit} in each group's own tree.", subtitles)
 
 
 def group_panels(hierarchy: Hierarchy, table: pd.DataFrame) -> Panels:
@@ -165,6 +209,12 @@ def rounded(number: float) -> float | None:
     return float(f"{number:.4g}") if np.isfinite(number) else None
 
 
+def _put_terms_above(spec: Spec) -> None:
+    """Each term goes above its mark, where it has the panel's whole width."""
+    spec |= {"width": _WIDE_PANEL, "height": {"step": 30}}
+    spec["encoding"]["y"]["axis"] = _LABELS_ABOVE | {"labelLimit": _WIDE_PANEL}
+
+
 def _estimates(table: pd.DataFrame, keys: list[str]) -> dict[str, list[Record]]:
     records: dict[str, list[Record]] = {}
     columns = (table[name].tolist() for name in ["topic", "n", "share", "low", "high", *keys])
@@ -177,8 +227,7 @@ def _estimates(table: pd.DataFrame, keys: list[str]) -> dict[str, list[Record]]:
 def _caption(table: pd.DataFrame, words: bool, unit: str) -> str:
     caption = f"Mean {'share' if words else 'intensity'} by {unit}, with 95% intervals."
     if hidden := table.attrs.get("suppressed"):
-        units = f"{hidden:,} {unit}{'s' * (hidden > 1)}"
-        caption += f" Left out: {units} of under {FEWEST_RESPONDENTS} respondents."
+        caption += f" Left out: {counted(hidden, unit)} of under {FEWEST_RESPONDENTS} respondents."
     return caption
 
 

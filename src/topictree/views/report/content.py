@@ -101,7 +101,7 @@ def _topic(hierarchy: Hierarchy, node: Node, quality: Record) -> Record:
         "named": bool(hierarchy.levels[node.depth].given_names[node.index]),
         "summary": node.summary,
         "terms": [label(term) for term in hierarchy.terms[node.depth][node.index]],
-        "share": rounded(node.share),
+        "share": node.share,
         "colour": node.colour,
         "parents": [(parent, rounded(weight)) for parent, weight in node.parents],
         "coherence": rounded(quality["coherence"]),

@@ -7,6 +7,7 @@ from hashlib import sha256
 from html import escape
 from importlib.metadata import version
 from importlib.resources import files
+from pathlib import Path
 from string import Template
 
 from platformdirs import user_cache_path
@@ -15,19 +16,23 @@ from topictree.analysis.fitted import Fitted
 from topictree.atomic import replacing
 from topictree.views.figure import converter
 from topictree.views.report.content import Findings, report_content
-from topictree.views.terminal import tree_lines
+from topictree.views.terminal import tree_text
 
 _SCRIPTS = "parts.js", "tree.js", "overview.js", "topic.js", "search.js", "main.js"
 
 
-def report_page(fitted: Fitted, findings: Findings) -> str:
+def write_report(fitted: Fitted, findings: Findings, path: Path) -> None:
+    path.write_bytes(_page(fitted, findings).encode("utf-8", "replace"))
+
+
+def _page(fitted: Fitted, findings: Findings) -> str:
     content = report_content(fitted, findings)
     data = json.dumps(content, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
     library, script = charting_library(), "\n".join(map(_asset, _SCRIPTS))
     return Template(_asset("report.html")).substitute(
         title=escape(content["title"]),
         facts=escape(content["facts"]),
-        plain_tree=escape("\n".join(line.plain for line in tree_lines(fitted.hierarchy))),
+        plain_tree=escape(tree_text(fitted.hierarchy)),
         style=_asset("report.css"),
         data=data.replace("<", r"\u003c"),  # so that no text can end its script element
         library=library,
