@@ -142,6 +142,7 @@ def test_hostile_text_stays_text(frame, tmp_path):
         (["fit", "{}", "--levels", "few"], "4,14"),
         (["fit", "{}", "--method", "lda"], "anchor"),
         (["fit", "{}", "--out", "{}"], "not a folder"),
+        (["fit", "{}", "--stop-words", "absent.txt"], "absent.txt"),
         (["show", "{}"], "not a topictree model"),
     ],
 )

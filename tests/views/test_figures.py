@@ -145,3 +145,18 @@ def test_only_long_text_is_cut_short(model, fit):
     assert model.plot_terms().spec["spec"]["encoding"]["y"]["axis"]["labelLimit"] == 0
     words = fit(["x" * 90 + " apple pear", "bread rice pasta"] * 50, 2, tokenizer=str.split)
     assert any(text.endswith("x…") for text in texts(words.plot_terms().to_svg()))
+
+
+@pytest.mark.parametrize(("most", "zoom"), [(1e9, 300 / 96), (200 * 100 * 4, 2)])
+def test_a_png_is_fit_for_print_unless_it_would_be_huge(tmp_path, monkeypatch, most, zoom):
+    monkeypatch.setattr("topictree.views.figure._MOST_PIXELS", most)
+    spec = {"mark": "point", "width": 200, "height": 100, "autosize": "none", "padding": 0}
+    tt.Figure(spec).save(tmp_path / "a.png")
+    size = np.frombuffer((tmp_path / "a.png").read_bytes()[16:24], ">u4")
+    np.testing.assert_allclose(size, [200 * zoom, 100 * zoom], atol=1)
+
+
+def test_a_long_question_does_not_break_the_printed_tree(fit):
+    answers = np.random.default_rng(0).integers(4, size=(100, 6))
+    model = fit(pd.DataFrame(answers).add_prefix("How often did this happen to you? " * 4), 2)
+    assert [(len(line), line[-1]) for line in repr(model).splitlines()] == [(100, "…")] * 2

@@ -263,7 +263,10 @@ def _seeds(given: list[str]) -> SeedWords:
 
 def _contents(given: str) -> str:
     """An option's own text, or that of the file that it names."""
-    is_file = len(given) < 250 and Path(given).is_file()
+    # A mistyped file name must not pass for a word.
+    is_file = len(given) < 250 and (
+        given.lower().endswith((".txt", ".csv")) or Path(given).is_file()
+    )
     return Path(given).read_text("utf-8-sig", "replace") if is_file else given
 
 

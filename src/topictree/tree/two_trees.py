@@ -40,7 +40,7 @@ class TreeComparison:
         return {group: tree_text(fit.tree) for group, fit in self._fits.items()}
 
     def plot(self, topics: Topics = None, *, level: int = -1, n: int = 6) -> Figure:
-        """Each group's `n` leading terms of the given topics, or of each topic of a level."""
+        """The given topics, or a level's: each group's `n` leading terms, and the most changed."""
         nodes = chosen_nodes(self._whole, topics, level)
         panels = version_panels(self._whole, self._fits, self.topics, nodes, whole_number(n, "n"))
         return Figure(panels.grid(nodes))

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
@@ -14,7 +15,8 @@ from topictree.errors import InputError
 
 Spec = dict[str, Any]
 
-_PRINT = {"ppi": 300, "scale": 72 / 96}  # the renderer takes a pixel as 1/72 inch, browsers 1/96
+_PRINT_PPI, _SCREEN_PPI, _RENDERER_PPI = 300, 96, 72
+_MOST_PIXELS = 40e6  # beyond this a PNG is slow to make, and many viewers refuse it
 
 
 def chart(name: str) -> Spec:
@@ -53,15 +55,15 @@ class Figure:
         self.spec.setdefault("config", chart("theme"))
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a .png (at 300 dots an inch), .svg or .pdf file."""
+        """Write a .png (at 300 dots an inch, or fewer if it is huge), .svg or .pdf file."""
         path = Path(path).expanduser()
         match path.suffix.lower():
             case ".png":
-                content = self._rendered("png", **_PRINT)
+                content = _png(self.to_svg())
             case ".svg":
                 content = self.to_svg().encode()
             case ".pdf":
-                content = self._rendered("pdf")
+                content = converter().svg_to_pdf(self.to_svg())
             case _:
                 raise InputError(f"Cannot save {path.name}. End the name in .png, .svg or .pdf.")
         with replacing([path]) as (draft,):
@@ -69,7 +71,7 @@ class Figure:
 
     def to_svg(self) -> str:
         """The figure as SVG text."""
-        return self._rendered("svg")
+        return converter().vegalite_to_svg(self.spec, allowed_base_urls=[])
 
     def __repr__(self) -> str:
         return f"<Figure: {self.spec['description']} Use .save(path) to write it.>"
@@ -77,6 +79,8 @@ class Figure:
     def _repr_svg_(self) -> str:
         return self.to_svg()
 
-    def _rendered(self, format: str, **options: Any) -> Any:
-        convert = getattr(converter(), f"vegalite_to_{format}")
-        return convert(self.spec, allowed_base_urls=[], **options)
+
+def _png(svg: str) -> bytes:
+    width, height = map(float, re.findall(r'viewBox="0 0 (\S+) ([^"]+)"', svg)[0])
+    ppi = min(_PRINT_PPI, _SCREEN_PPI * (_MOST_PIXELS / (width * height)) ** 0.5)
+    return converter().svg_to_png(svg, scale=_RENDERER_PPI / _SCREEN_PPI, ppi=ppi)

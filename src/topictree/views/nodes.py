@@ -10,6 +10,7 @@ from rich.cells import cell_len
 
 from topictree.analysis.hierarchy import Hierarchy
 from topictree.views.printable import printable
+from topictree.views.terminal import fitting_terms
 
 # From Okabe and Ito's and Paul Tol's palettes for colour-blind readers. An ID always goes with it.
 _COLOURS = (
@@ -103,11 +104,6 @@ def distinct_labels(texts: Iterable[object]) -> list[str]:
 
 
 def _summary(hierarchy: Hierarchy, depth: int, index: int) -> str:
-    given, terms = hierarchy.levels[depth].given_names[index], hierarchy.terms[depth][index]
-    separator = ", " if hierarchy.encoding.counts_words else "; "
-    text = f"{given}: " * bool(given) + "".join(terms[:1])
-    for term in terms[1:]:
-        if len(text + separator + term) > _SUMMARY_CHARACTERS:
-            break
-        text += separator + term
-    return text
+    given = hierarchy.levels[depth].given_names[index]
+    head = f"{given}: " * bool(given)
+    return head + fitting_terms(hierarchy, depth, index, _SUMMARY_CHARACTERS - cell_len(head))

@@ -21,6 +21,7 @@ Record = dict[str, Any]
 
 _MOST_GROUPS = 25
 _GRID_COLUMNS = 3
+_CHANGED_TERMS = 3
 _LONG_TERM, _WIDE_PANEL = 240, 420  # pixels
 _LABELS_ABOVE = {"labelAlign": "left", "labelPadding": 0, "labelOffset": -12}
 # Vega's own labels leave the year out unless a tick falls in January.
@@ -147,7 +148,7 @@ def term_panels(hierarchy: Hierarchy, columns: dict[str, list[int]]) -> Panels:
 def version_panels(
     whole: Hierarchy, fits: dict[Any, Refit], tests: pd.DataFrame, nodes: list[Node], count: int
 ) -> Panels:
-    """For each topic, the leading terms of two groups' versions of it, with both their weights."""
+    """For each topic, the leading and the most changed terms of two groups' versions of it."""
     words, names, groups = whole.encoding.counts_words, whole.encoding.labels, distinct_labels(fits)
     ranked = {
         depth: [ranked_terms(fit.tree, fit.depths[depth], count) for fit in fits.values()]
@@ -162,6 +163,7 @@ def version_panels(
                 versions[group] = weights if words else weights / (abs(weights).max() or 1)
                 terms.update(ranking[own])
         first, second = (versions.get(group, np.zeros(len(names))) for group in groups)
+        terms.update(largest(abs(first - second)[None], _CHANGED_TERMS)[0].tolist())
         order = sorted(terms, key=lambda term: abs(second[term]) - abs(first[term]))
         records[node.id] = [
             {"term": text, "group": group, "weight": rounded(weights[term])}

@@ -11,7 +11,7 @@ from topictree.analysis.hierarchy import Hierarchy
 from topictree.analysis.refits import Refit
 from topictree.views.printable import printable
 
-_WIDTH = 100
+_WIDTH, _LEAST_ROOM = 100, 30
 _MOVES_SHOWN = 10
 
 
@@ -35,7 +35,7 @@ def tree_lines(hierarchy: Hierarchy, width: int = _WIDTH) -> list[Text]:
         ]
         also = Text(f"  (also {', '.join(others[:2])})" if others else "", "dim")
         room = width - line.cell_len - also.cell_len
-        line.append(_fitting(hierarchy, depth, topic, room), emphasis)
+        line.append(_clipped_terms(hierarchy, depth, topic, room), emphasis)
         lines.append(line + also)
     return lines
 
@@ -63,7 +63,7 @@ def comparison_lines(
                 yield f"{head}no such topic"
                 continue
             head += f"{fit.level(depth).shares[own]:5.1%}  "
-            yield head + _fitting(fit.tree, fit.depths[depth], own, _WIDTH - cell_len(head))
+            yield head + _clipped_terms(fit.tree, fit.depths[depth], own, _WIDTH - cell_len(head))
     if len(moves):
         yield f"\nTerms that change topic from {names[0]} to {names[1]} ({len(moves):,}):"
     for move in moves.head(_MOVES_SHOWN).itertuples():
@@ -91,7 +91,14 @@ def _branch(
         yield from _branch(hierarchy, depth + 1, child, below + fork, below + stem)
 
 
-def _fitting(hierarchy: Hierarchy, depth: int, topic: int, room: int) -> str:
+def _clipped_terms(hierarchy: Hierarchy, depth: int, topic: int, room: int) -> str:
+    """A long question is cut short, since a wrapped line would break the tree."""
+    text = Text(fitting_terms(hierarchy, depth, topic, room))
+    text.truncate(max(room, _LEAST_ROOM), overflow="ellipsis")
+    return text.plain
+
+
+def fitting_terms(hierarchy: Hierarchy, depth: int, topic: int, room: int) -> str:
     """Whole terms only, and at least one."""
     terms = hierarchy.terms[depth][topic]
     separator = ", " if hierarchy.encoding.counts_words else "; "
