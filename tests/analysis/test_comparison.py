@@ -146,3 +146,9 @@ def test_comparing_by_a_modelled_question_warns(survey_tree, study):
 def test_bad_input(tree, arguments, cause):
     with pytest.raises(InputError, match=cause):
         tree.compare_groups(**arguments)
+
+
+def test_rows_with_one_id_are_one_cluster(survey_tree, study):
+    once, twice = (as_dataset(pd.concat([study] * n), id="patient_id") for n in (1, 2))
+    errors = [survey_tree.compare_groups("status", d).eval("high - low") for d in (once, twice)]
+    np.testing.assert_allclose(*errors, rtol=1e-3)

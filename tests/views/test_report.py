@@ -1,6 +1,7 @@
 """What the report's file holds, and what it must not."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import sparse
 
@@ -92,3 +93,21 @@ def test_the_library_is_bundled_once_and_needs_no_cache(monkeypatch, tmp_path):
     (tmp_path / "file").touch()
     monkeypatch.setattr(page, "user_cache_path", lambda *_: tmp_path / "file" / "cache")
     assert page.charting_library() == "second"
+
+
+def test_a_lone_small_group_cannot_be_had_by_subtraction(survey, content):
+    """The periods add up to everyone, so they less the groups are whoever was left out."""
+    groups = ["alone"] + ["a"] * 150 + ["b"] * 149
+    panels = content(survey, group=groups, time=np.arange(300) % 2)["panels"]
+    times, shown = (
+        pd.DataFrame(panels[name]["rows"]["T1"], columns=panels[name]["fields"])
+        for name in ("time", "groups")
+    )
+    assert times["n"].sum() - shown["n"].sum() == 10
+    assert dict(shown[["group", "n"]].to_numpy()) == {"a": 141, "b": 149}
+    assert "a few other respondents" in panels["groups"]["caption"]
+    scores = survey.get_document_info()["T1"]
+    derived = times["n"] @ times["mean"] - shown["n"] @ shown["mean"]
+    assert derived > scores[0] + scores.mean()
+    # A group that cannot spare the others is hidden too.
+    assert survey.topics_per_class(["alone"] + ["a"] * 12 + [None] * 287).empty

@@ -20,6 +20,7 @@ from topictree.analysis.periods import periods_of
 from topictree.analysis.tables import Rows
 from topictree.data.dataset import Dataset
 from topictree.errors import InputError
+from topictree.wording import counted
 
 FEWEST_RESPONDENTS = 10
 MOST_GROUPS = 5_000
@@ -54,6 +55,8 @@ class Design:
                 f"There are {len(grouping.labels):,} groups, and at most {MOST_GROUPS:,} can be "
                 "compared. Give a column with fewer values."
             )
+        if clusters is None:  # rows with one ID are not independent
+            clusters = dataset.ids
         return cls(
             grouping,
             np.ones(len(dataset))
@@ -119,9 +122,18 @@ def two_groups(
     if len(numbers) != 2:
         raise InputError(
             f"Trees are compared two at a time, and there are {len(names)} groups that are large "
-            "enough. Name two of them with between=(first, second)."
+            "enough. Name two of them with between=(first, second), or --between."
         )
     return {names[number]: np.flatnonzero(groups == number) for number in numbers}
+
+
+def left_out(table: pd.DataFrame, unit: str) -> str:
+    """What a survey's table does not show, as a sentence or as nothing."""
+    if not (hidden := table.attrs["suppressed"]):
+        return ""
+    cover = ", and a few other respondents so that totals do not give it away"
+    small = f"{counted(hidden, unit)} of under {FEWEST_RESPONDENTS} respondents"
+    return f"Left out {small}{cover * table.attrs['covered']}."
 
 
 def group_number(names: pd.Series, wanted: Any) -> int:
@@ -142,16 +154,40 @@ def _shown_groups(
     else:  # a respondent with no symptom counts, but not one who gave no answer
         informative = ~np.isnan(rows.matrix).all(axis=1)
     codes = np.where(informative & (design.weights > 0), codes, -1)
-    sizes = people = np.bincount(codes + 1, minlength=len(labels) + 1)[1:]
-    shown = sizes > 0
+    present = shown = np.bincount(codes + 1, minlength=len(labels) + 1)[1:] > 0
+    cover = np.zeros(len(codes), bool)
     if hierarchy.encoding.kind == "survey":
-        if (ids := rows.dataset.ids) is not None:  # one respondent may have many rows
-            visits = pd.DataFrame({"group": codes, "id": cluster_codes(ids)}).drop_duplicates()
-            people = np.bincount(visits["group"] + 1, minlength=len(labels) + 1)[1:]
-        shown = people >= FEWEST_RESPONDENTS
+        ids = rows.dataset.ids  # one respondent may have many rows
+        people = np.arange(len(codes)) if ids is None else cluster_codes(ids)
+        cover = _cover(codes, people, _respondents(codes, people, len(labels)))
+        codes = np.where(cover, -1, codes)
+        shown = _respondents(codes, people, len(labels)) >= FEWEST_RESPONDENTS
+    sizes = np.bincount(codes + 1, minlength=len(labels) + 1)[1:]
     labels = labels.assign(n=sizes)[shown].reset_index(drop=True)
-    labels.attrs["suppressed"] = int(np.count_nonzero(~shown & (sizes > 0)))
+    labels.attrs["suppressed"] = int(np.count_nonzero(present & ~shown))
+    labels.attrs["covered"] = bool(cover.any())
     return np.append(np.where(shown, np.cumsum(shown) - 1, -1), -1)[codes], labels
+
+
+def _respondents(codes: np.ndarray, people: np.ndarray, n_groups: int) -> np.ndarray:
+    visits = pd.DataFrame({"group": codes, "person": people}).drop_duplicates()
+    return np.bincount(visits["group"] + 1, minlength=n_groups + 1)[1:]
+
+
+def _cover(codes: np.ndarray, people: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Random rows of the largest group to leave out along with the small groups.
+
+    The total less the groups that are shown gives the mean of those left out, so there must be
+    enough of them. Hiding a whole second group would end most comparisons of two.
+    """
+    hidden = np.flatnonzero(np.append(counts < FEWEST_RESPONDENTS, False)[codes])
+    lacking = FEWEST_RESPONDENTS - len(np.unique(people[hidden]))
+    if not len(hidden) or lacking <= 0 or counts.max() < FEWEST_RESPONDENTS:
+        return np.zeros(len(codes), bool)
+    largest = codes == counts.argmax()
+    others = np.setdiff1d(people[largest], people[hidden])
+    # Seeded by the hidden rows, or the same cover in two tables would cancel out.
+    return largest & np.isin(people, np.random.default_rng(hidden).permutation(others)[:lacking])
 
 
 def _means(rows: Rows, depth: int, groups: np.ndarray, design: Design) -> Means:

@@ -4,14 +4,13 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from topictree.analysis.comparison import FEWEST_RESPONDENTS, difference_table
+from topictree.analysis.comparison import difference_table, left_out
 from topictree.cli.console import say
 from topictree.data.dataset import Dataset
 from topictree.errors import InputError
 from topictree.tree import TopicTree
 from topictree.tree.pictures import Designs
 from topictree.views.report.content import Findings
-from topictree.wording import counted
 
 _DECIMALS = 4
 _MOST_PAIRED = 20  # groups; beyond this, each is tested against the largest alone
@@ -70,8 +69,8 @@ def _rounded_shares(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _shown(table: pd.DataFrame, what: str) -> pd.DataFrame:
-    if hidden := table.attrs["suppressed"]:
-        say(f"Left out {counted(hidden, what)} of under {FEWEST_RESPONDENTS} respondents.")
+    if note := left_out(table, what):
+        say(note)
     return _rounded_shares(table)
 
 

@@ -100,7 +100,8 @@ class Insight(Core):
         weights : str or array-like, optional
             Sampling weights.
         clusters : str or array-like, optional
-            Marks rows that are not independent, such as one speech's paragraphs.
+            Marks rows that are not independent, such as one speech's paragraphs. By default,
+            those that share an ID.
 
         Returns
         -------

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from topictree.analysis.comparison import FEWEST_RESPONDENTS
+from topictree.analysis.comparison import left_out
 from topictree.analysis.hierarchy import Hierarchy
 from topictree.analysis.refits import Refit
 from topictree.analysis.terms import FAINT, RELEVANCE, largest, relevance
@@ -15,7 +15,6 @@ from topictree.errors import InputError
 from topictree.views.figure import Spec, chart
 from topictree.views.nodes import Node, distinct_labels, label, needed_limit, text_width, wrapped
 from topictree.views.terminal import verdict
-from topictree.wording import counted
 
 Record = dict[str, Any]
 
@@ -228,9 +227,7 @@ def _estimates(table: pd.DataFrame, keys: list[str]) -> dict[str, list[Record]]:
 
 def _caption(table: pd.DataFrame, words: bool, unit: str) -> str:
     caption = f"Mean {'share' if words else 'intensity'} by {unit}, with 95% intervals."
-    if hidden := table.attrs.get("suppressed"):
-        caption += f" Left out: {counted(hidden, unit)} of under {FEWEST_RESPONDENTS} respondents."
-    return caption
+    return f"{caption} {left_out(table, unit)}".rstrip()
 
 
 def _with_unit(spec: Spec, channel: str, shares: bool) -> Spec:
