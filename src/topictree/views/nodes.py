@@ -10,6 +10,7 @@ from rich.cells import cell_len
 
 from topictree.analysis.hierarchy import Hierarchy
 from topictree.views.printable import printable
+from topictree.views.terminal import fitting_terms
 
 # From Okabe and Ito's and Paul Tol's palettes for colour-blind readers. An ID always goes with it.
 _COLOURS = (
@@ -20,6 +21,8 @@ _NOT_XML = re.compile("[\ud800-\udfff\ufffe\uffff]")
 _LETTER_WIDTH = 6  # pixels, on average
 _SUMMARY_CHARACTERS = 66
 _LABEL_CHARACTERS = 300
+
+Topics = str | Iterable[str] | None
 
 
 @dataclass(frozen=True)
@@ -58,6 +61,17 @@ def nodes_of(hierarchy: Hierarchy) -> dict[str, Node]:
     return nodes
 
 
+def chosen_nodes(hierarchy: Hierarchy, topics: Topics, level: int) -> list[Node]:
+    """The topics given by ID or name, or else all those of a level."""
+    if topics is None:
+        ids = hierarchy.level(level).ids
+    else:
+        places = map(hierarchy.locate, [topics] if isinstance(topics, str) else topics)
+        ids = [hierarchy.levels[depth].ids[index] for depth, index in dict.fromkeys(places)]
+    nodes = nodes_of(hierarchy)
+    return [nodes[id] for id in ids]
+
+
 def label(text: object) -> str:
     """Users' text as one line that SVG can hold."""
     return _NOT_XML.sub("\ufffd", printable(str(text)[:_LABEL_CHARACTERS]))
@@ -66,6 +80,11 @@ def label(text: object) -> str:
 def text_width(text: str) -> float:
     """Roughly, in pixels."""
     return _LETTER_WIDTH * cell_len(text)
+
+
+def needed_limit(texts: Iterable[str], limit: int) -> int:
+    """A limit in pixels, or 0 for none if all texts fit: it doubles the time to draw them."""
+    return limit if any(text_width(text) > limit for text in texts) else 0
 
 
 def wrapped(text: str, width: float, most: int) -> list[str]:
@@ -85,11 +104,6 @@ def distinct_labels(texts: Iterable[object]) -> list[str]:
 
 
 def _summary(hierarchy: Hierarchy, depth: int, index: int) -> str:
-    given, terms = hierarchy.levels[depth].given_names[index], hierarchy.terms[depth][index]
-    separator = ", " if hierarchy.encoding.counts_words else "; "
-    text = f"{given}: " * bool(given) + "".join(terms[:1])
-    for term in terms[1:]:
-        if len(text + separator + term) > _SUMMARY_CHARACTERS:
-            break
-        text += separator + term
-    return text
+    given = hierarchy.levels[depth].given_names[index]
+    head = f"{given}: " * bool(given)
+    return head + fitting_terms(hierarchy, depth, index, _SUMMARY_CHARACTERS - cell_len(head))
