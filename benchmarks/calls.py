@@ -88,7 +88,7 @@ def calls_of(model, table, folder):
         "topics_per_class": lambda m: m.topics_per_class(group),
         "topics_over_time": lambda m: m.topics_over_time(time),
         "compare_groups": lambda m: m.compare_groups(group),
-        "compare_trees": lambda m: m.compare_trees(group, between=pair),
+        "compare_trees, 1 split": lambda m: m.compare_trees(group, between=pair, n_splits=1),
         "topic_persistence": lambda m: m.topic_persistence(),
         "stability, 2 refits": lambda m: m.stability(n_refits=2),
         "merge_topics": lambda m: m.merge_topics([first, second]),

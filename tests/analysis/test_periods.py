@@ -22,10 +22,22 @@ def labels(values, bins=None):
         *("%Y%m%d", "%d %b %Y", "%B %d, %Y", "%d-%b-%y", " %Y-%m-%d %H:%M ", "%B %Y", "%Y-%m"),
         *("%m/%Y", "%b-%y", "%Y-%m-%dT23:30:00-08:00", "%m/%d/%Y %I:%M %p"),
         "%a, %d %b %Y 00:10:00 +0900",
+        *("%m/%d/%y 5:30 PM", "%d/%m/%y 17:30", "%Y%m%d17"),
     ],
 )
 def test_every_spelling_gives_the_same_months(spelling):
     assert labels(DAYS.dt.strftime(spelling), 20) == list(DAYS.dt.strftime("%Y-%m"))
+
+
+@pytest.mark.parametrize("unit", ["1s", "1ms"])
+def test_unix_times_are_dates(unit):
+    stamps = (DAYS - pd.Timestamp(0)) // pd.Timedelta(unit)
+    assert labels(stamps, 20) == labels(stamps.astype(str), 20) == list(DAYS.dt.strftime("%Y-%m"))
+
+
+def test_the_twelve_hour_clock():
+    hours = pd.Series(pd.date_range("2021-01-15", periods=24, freq="h"))
+    assert labels(hours.dt.strftime("%m/%d/%y %I:%M %p"), 24) == labels(hours, 24)
 
 
 def test_typed_dates_and_mixed_spellings():

@@ -1,5 +1,6 @@
 """Times as people type them, cut into periods."""
 
+import re
 import warnings
 
 import numpy as np
@@ -12,6 +13,7 @@ from topictree.errors import InputError, whole_number
 MOST_PERIODS = 30
 _UNITS = {"h": "%Y-%m-%d %H:00", "D": "%Y-%m-%d", "W": "%Y-%m-%d", "M": "%Y-%m", "Q": "%Y Q%q"}
 _ROWS_PER_PERIOD = 20
+_MOST_GUESSES = 3
 _NUMERIC_DATE = r"^(\d{1,2})[-/.](\d{1,2})[-/.](?:\d{4}|\d{2})\b"
 
 
@@ -50,12 +52,7 @@ def _readings(found: pd.Series) -> list[pd.Series]:
         return [found.dt.tz_localize(None)]
     numbers = as_numbers(found.iloc[:1])
     if numbers.notna().all() and np.isfinite(numbers := as_numbers(found)).all():
-        if numbers.between(1000_01_01, 2999_12_31).all():
-            dates = pd.to_datetime(
-                numbers.astype(int).astype(str), format="%Y%m%d", errors="coerce"
-            )
-            return [numbers if dates.isna().any() else dates]
-        return [numbers]
+        return [_numbered_dates(numbers)]
     texts = found.astype(str).str.replace(r"(?i)^Q([1-4])[ -]?(\d{4})$", r"\2Q\1", regex=True)
     texts = texts.str.replace(r"(?i)^(\d{4})[ -]?Q([1-4])$", r"\1Q\2", regex=True)
     texts = texts.str.replace(r"^([A-Za-z]{3})-(\d\d)$", r"1-\1-\2", regex=True)  # Excel's Jan-21
@@ -77,14 +74,38 @@ def _readings(found: pd.Series) -> list[pd.Series]:
     return [pd.concat([_dates(parts, order), others]).loc[texts.index] for order in orders]
 
 
+def _numbered_dates(numbers: pd.Series) -> pd.Series:
+    """The dates that numbers such as 20241231 or Unix times stand for, or else the numbers."""
+    for scale, spelling in (1, "%Y%m%d"), (100, "%Y%m%d%H"):
+        if numbers.between(1800_01_01 * scale, 2200_01_01 * scale).all():
+            digits = numbers.astype(np.int64).astype(str)
+            if (dates := pd.to_datetime(digits, format=spelling, errors="coerce")).notna().all():
+                return dates
+    for scale in 1, 1_000:
+        if numbers.between(3e8 * scale, 4e9 * scale).all():  # the years 1979 to 2096
+            return pd.to_datetime(numbers // scale, unit="s")
+    return numbers
+
+
+def _spelling_of(example: str, day_first: bool) -> str | None:
+    """pandas's guess at the format, which it has none of for a short year or an afternoon."""
+    example, short_year = re.subn(r"^(\d\d?[-/.]\w+[-/.])(?=\d\d\b)", r"\g<1>20", example)
+    clock = re.fullmatch(r"(?i)(.*\d)( ?)[ap]m", example)
+    guess = guess_datetime_format(clock[1] if clock else example, dayfirst=day_first)
+    if guess and clock:
+        guess = f"{guess.replace('%H', '%I')}{clock[2]}%p"
+    return guess.replace("%Y", "%y") if guess and short_year else guess
+
+
 def _dates(texts: pd.Series, day_first: bool) -> pd.Series:
     dates = pd.Series(pd.NaT, texts.index, "datetime64[us]")
-    if texts.empty:
-        return dates
     with warnings.catch_warnings(action="ignore"):  # pandas remarks on every guess
-        usual = guess_datetime_format(texts.iloc[0], dayfirst=day_first)
-        for spelling in filter(None, ["ISO8601" if not day_first else None, usual, "mixed"]):
-            left = texts[dates.isna()]
+        # "mixed" takes any spelling, but is far slower than a guess from the first text left.
+        for known in ["ISO8601"] * (not day_first) + [None] * _MOST_GUESSES + ["mixed"]:
+            if (left := texts[dates.isna()]).empty:
+                break
+            if not (spelling := known or _spelling_of(left.iloc[0], day_first)):
+                continue
             read = pd.to_datetime(
                 left, format=spelling, dayfirst=day_first, errors="coerce", utc=True
             )
