@@ -174,3 +174,14 @@ def test_fit_reads_the_times_once(frame, tmp_path, monkeypatch):
     run("fit", tmp_path / "a.csv", "--time", "year", "--out", tmp_path)
     assert len(calls) == 1
     assert set(table(tmp_path / "time.csv")["time"]) == {"2020", "2021"}
+
+
+def test_a_repeated_passage_is_named(frame, tmp_path):
+    signature = "sent from my old phone so please excuse any typing errors"
+    frame.loc[::3, "body"] += f" {signature}"
+    frame.to_csv(tmp_path / "mail.csv", index=False)
+    said = run("fit", tmp_path / "mail.csv", "--levels", "4", "--out", tmp_path / "out").stderr
+    assert "repeated passage" in said
+    model = tt.load(tmp_path / "out" / "model.topictree")
+    assert signature in model.passages_[0]
+    assert "phone" not in model.get_term_info().index

@@ -10,7 +10,7 @@ from topictree.analysis.hierarchy import Hierarchy, Level
 from topictree.analysis.tables import Rows
 from topictree.data.survey import explained_shares
 from topictree.errors import InputError
-from topictree.models.base import as_shares
+from topictree.models.scaling import as_shares
 
 
 @dataclass(frozen=True)

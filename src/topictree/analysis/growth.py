@@ -15,7 +15,7 @@ from topictree.data.dataset import Dataset
 from topictree.data.encoding import Encoding
 from topictree.data.stream import StoredTexts
 from topictree.errors import InputError
-from topictree.models.base import as_shares
+from topictree.models.scaling import as_shares
 
 
 def check_growable(fitted: Fitted) -> None:

@@ -12,7 +12,8 @@ from topictree.analysis.terms import covering_terms, name_of, top_terms
 from topictree.data.encoding import Encoding
 from topictree.data.survey import question_weights
 from topictree.errors import InputError
-from topictree.models.base import as_shares, level_index
+from topictree.models.base import level_index
+from topictree.models.scaling import as_shares
 from topictree.models.subspace import tall_times
 
 _VISIBLE_LINK = 0.05

@@ -10,12 +10,12 @@ from topictree.analysis.hierarchy import Hierarchy
 from topictree.analysis.terms import frex, largest, relevance
 from topictree.data.encoding import Encoding
 from topictree.errors import InputError, nonnegative, one_of
-from topictree.models.base import as_shares
+from topictree.models.scaling import as_shares
 
 _RANKINGS = "relevance", "probability", "frex"
 
 
-def ranked_terms(
+def best_terms(
     hierarchy: Hierarchy, topic: str, count: int, by: str, balance: float
 ) -> pd.DataFrame:
     """A topic's best terms, with their `weight` in it and the `score` that ranks them."""

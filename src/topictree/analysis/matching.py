@@ -6,7 +6,7 @@ from scipy.optimize import linear_sum_assignment
 
 from topictree.analysis.fitted import phrases
 from topictree.analysis.hierarchy import Hierarchy
-from topictree.models.flat.starts import unit_rows
+from topictree.models.scaling import unit_rows
 
 SAME_TOPIC = 0.7  # as a similarity; a topic has at most this with an even blend of it and another
 _CENTRED = 0.9  # not 1, or nothing would be left of a level's only topic

@@ -11,7 +11,7 @@ from topictree.analysis.fitted import phrases
 from topictree.analysis.hierarchy import Hierarchy
 from topictree.analysis.terms import FAINT, largest
 from topictree.data.encoding import Encoding
-from topictree.models.base import as_shares
+from topictree.models.scaling import as_shares
 
 _SCORED = 10
 _ANCHOR_FLOOR = 0.02  # of the weight of the topic's strongest term: rarer terms are pure by luck

@@ -10,7 +10,8 @@ import pandas as pd
 from topictree.analysis.hierarchy import Hierarchy
 from topictree.data.dataset import Dataset
 from topictree.data.survey import question_table
-from topictree.models.base import as_shares, level_index
+from topictree.models.base import level_index
+from topictree.models.scaling import as_shares
 
 
 @dataclass(frozen=True)

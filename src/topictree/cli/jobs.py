@@ -280,7 +280,10 @@ def _summary(model: TopicTree) -> str:
     sizes = f"{counted(model.fitted.n_rows, row)}, {counted(len(encoding.terms), term)}"
     if encoding.vocabulary is not None:
         sizes += f" (stop words: {', '.join(encoding.vocabulary.languages)})"
-    return f"{sizes}. Method: {model.fitted.method}."
+    summary = f"{sizes}. Method: {model.fitted.method}."
+    if passages := model.passages_:
+        summary += f" Left out {counted(len(passages), 'repeated passage')}: '{passages[0][:50]}…'"
+    return summary
 
 
 def _say_notes(data: Dataset | Stream) -> None:

@@ -124,9 +124,3 @@ def generator(random_state: Any) -> np.random.Generator:
         return np.random.default_rng(check_random_state(random_state).randint(2**31 - 1))
     except ValueError as error:
         raise InputError(f"The seed must be from 0 to 2³² − 1, not {random_state!r}.") from error
-
-
-def as_shares(weights: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
-    """Scaled to sum to 1 along the last axis. Zeros stay zeros."""
-    sums = weights.sum(axis=-1, keepdims=True)
-    return np.divide(weights, np.where(sums > 0, sums, 1), out=out)

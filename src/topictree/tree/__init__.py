@@ -35,6 +35,8 @@ class TopicTree(Pictures):
         The fitted hierarchy, such as an `AnchorHierarchy`. Its topics are not in the order of IDs.
     levels_ : tuple of int
         The number of topics at each level, from the top down.
+    passages_ : list of str
+        The signatures and other repeated passages that were left out of the texts.
     level_choice_ : LevelChoice or None
         After `levels="auto"`: its `curve` is the table that the sizes were read from.
     """

@@ -235,6 +235,11 @@ class Core(BaseEstimator):
         return self.fitted.choice
 
     @property
+    def passages_(self) -> list[str]:
+        vocabulary = self.fitted.encoding.vocabulary
+        return [] if vocabulary is None else list(vocabulary.passages)
+
+    @property
     def classes_(self) -> np.ndarray:
         return self.estimator_.classes_
 

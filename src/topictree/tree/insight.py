@@ -12,7 +12,7 @@ from topictree.analysis.columns import values_of
 from topictree.analysis.comparison import Design, difference_table, share_table, two_groups
 from topictree.analysis.documents import representative_table, with_documents
 from topictree.analysis.group_trees import chance_similarities, match_table, move_table
-from topictree.analysis.lookup import ranked_terms, topics_of
+from topictree.analysis.lookup import best_terms, topics_of
 from topictree.analysis.matching import persistence_table
 from topictree.analysis.misfit import misfit
 from topictree.analysis.quality import quality_table
@@ -36,7 +36,7 @@ class Insight(Core):
         `by` is "probability", "frex" or "relevance", which goes from lift at `relevance=0` to
         probability at 1. Questions are ranked by their weight, unless `by` is "frex".
         """
-        return ranked_terms(self.fitted.hierarchy, topic, whole_number(n, "n"), by, relevance)
+        return best_terms(self.fitted.hierarchy, topic, whole_number(n, "n"), by, relevance)
 
     def find_topics(self, query: str, n: int = 5, *, level: int | None = -1) -> pd.DataFrame:
         """The `n` topics of a word, a text or a question. `score` is the part that each takes."""

@@ -4,7 +4,7 @@ import numpy as np
 
 from topictree.analysis.hierarchy import Hierarchy, Level
 from topictree.analysis.terms import largest, relevance
-from topictree.models.base import as_shares
+from topictree.models.scaling import as_shares
 from topictree.views.figure import Spec, chart
 from topictree.views.nodes import distinct_labels, needed_limit, text_width
 from topictree.views.panels import rounded

@@ -15,8 +15,9 @@ from topictree.models.anchor.anchors import Recovery
 from topictree.models.anchor.cooccurrence import Cooccurrence
 from topictree.models.anchor.counts import Reading, as_tokens
 from topictree.models.anchor.refinement import Refinement, links_of
-from topictree.models.base import as_shares, check_levels
+from topictree.models.base import check_levels
 from topictree.models.footprint import reserve_memory
+from topictree.models.scaling import as_shares
 
 _ROUNDING = 1e-7  # the share of all tokens that float32 moves by itself
 

@@ -18,15 +18,14 @@ from topictree.models.anchor.responsibilities import fold_in
 from topictree.models.anchor.word_table import word_table
 from topictree.models.base import (
     TopicEstimator,
-    as_shares,
     check_stopping,
     generator,
     level_index,
     warn_of_few_topics,
     warn_of_no_convergence,
 )
-from topictree.models.flat.starts import unit_rows
 from topictree.models.footprint import reserve_memory
+from topictree.models.scaling import as_shares, unit_rows
 
 _FLAT_SLACK = 3  # the finest level alone stops this much sooner when a joint fit follows
 _FEWEST_JOINT_PASSES = 6

@@ -14,7 +14,7 @@ from topictree.blocks import Blocks, thread_map
 from topictree.blocks.simd import padded_width
 from topictree.models.anchor.cooccurrence import Cooccurrence
 from topictree.models.anchor.counts import Reading, as_tokens, choose_reading
-from topictree.models.base import as_shares
+from topictree.models.scaling import as_shares
 from topictree.models.subspace import subspace_iteration, tall_times
 from topictree.solvers.pivoting import solve_normal
 

@@ -10,8 +10,8 @@ import numpy as np
 
 from topictree.blocks import Blocks
 from topictree.models.anchor.anchors import Recovery
-from topictree.models.base import as_shares
 from topictree.models.flat.kl_rows import divergence_weights
+from topictree.models.scaling import as_shares
 
 _MOST_SLACK = 0.1  # how much less pure than the anchor a word of its corner may be
 _UNSEEN = 1e-4  # the part of a corner's profile that is the corpus's, so no divergence is infinite

@@ -17,9 +17,8 @@ from topictree.models.anchor.cooccurrence import Cooccurrence, dirichlet_prior
 from topictree.models.anchor.responsibilities import collapsed_pass
 from topictree.models.anchor.seeding import louder, pin
 from topictree.models.anchor.word_table import extrapolate, word_say, word_table
-from topictree.models.base import as_shares
-from topictree.models.flat.starts import unit_rows
 from topictree.models.grouping import improved_groups, ward_groups
+from topictree.models.scaling import as_shares, unit_rows
 
 SURPLUS = 1.75  # anchors found for each topic wanted; merging them avoids many poor optima
 _LEAST_PRIOR = 0.01

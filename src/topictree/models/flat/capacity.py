@@ -8,7 +8,7 @@ from topictree.blocks import Block, Blocks
 from topictree.blocks.products import times
 from topictree.models.base import warn_of_few_topics
 from topictree.models.flat.missing import has_gaps
-from topictree.models.flat.starts import unit_rows
+from topictree.models.scaling import unit_rows
 
 _CLOSE_FIT = 0.1  # a worse fit can't have used up the rank of the data
 _EMPTY = 1e-7  # a topic's part of the model, relative to the largest

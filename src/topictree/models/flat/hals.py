@@ -15,8 +15,8 @@ from topictree.blocks.products import times, transposed_times
 from topictree.models.flat.descent import NO_PENALTIES, Descent, Factorization, Penalties
 from topictree.models.flat.least_squares import Basis, row_weights, squared_error, squared_norm
 from topictree.models.flat.missing import gaps
-from topictree.models.flat.starts import unit_rows
 from topictree.models.flat.sweeps import Factor, Plan
+from topictree.models.scaling import unit_rows
 
 _SWEEPS = 3
 _FIRST_SWEEPS = 8  # W starts from nothing

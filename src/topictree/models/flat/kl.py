@@ -9,13 +9,13 @@ import numpy as np
 from topictree.blocks import Block, Blocks, Matrix, kernel
 from topictree.blocks.products import stored_entries, times, transposed_times
 from topictree.blocks.simd import lanes, load, maximum, store, where_above
-from topictree.models.base import as_shares
 from topictree.models.flat.descent import NO_PENALTIES, Descent, Factorization, Penalties
 from topictree.models.flat.hals import rough_topics
 from topictree.models.flat.kl_rows import weights_and_divergence
 from topictree.models.flat.missing import gaps, known
-from topictree.models.flat.starts import column_means, svd_start, unit_rows
+from topictree.models.flat.starts import column_means, svd_start
 from topictree.models.flat.sweeps import Factor
+from topictree.models.scaling import as_shares, unit_rows
 
 _FLOOR = 1e-9  # relative to a typical entry. From 0 no update returns, and subnormals are slow.
 _WELL_FILLED = 0.1

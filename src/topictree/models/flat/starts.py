@@ -6,6 +6,7 @@ from topictree.blocks import Block, Blocks, Matrix
 from topictree.blocks.products import gram_times, times
 from topictree.blocks.simd import padded
 from topictree.models.flat.missing import gaps, has_gaps, known
+from topictree.models.scaling import unit_rows
 from topictree.models.subspace import orthonormal
 
 _MOST_POWER_STEPS = 12
@@ -47,12 +48,6 @@ def balanced(blocks: Blocks, topics: np.ndarray) -> np.ndarray:
     """The topics, each about as long as its weights will be, as penalties on both prefer."""
     topics = unit_rows(topics)
     return topics * blocks.sum(_squared_projections, topics.T)[:, None] ** 0.25
-
-
-def unit_rows(topics: np.ndarray) -> np.ndarray:
-    """Each row scaled to length 1. Rows of zeros stay."""
-    lengths = np.sqrt(np.einsum("ij,ij->i", topics, topics))
-    return topics / np.where(lengths > 0, lengths, 1)[:, None]
 
 
 def column_means(blocks: Blocks) -> np.ndarray:

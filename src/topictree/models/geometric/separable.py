@@ -9,16 +9,11 @@ from topictree.blocks import Block, Blocks, serial_blas
 from topictree.blocks.checks import check_entries
 from topictree.errors import InputError, one_of
 from topictree.models.anchor.anchors import farthest_points
-from topictree.models.base import (
-    TopicEstimator,
-    as_shares,
-    check_levels,
-    generator,
-    warn_of_few_topics,
-)
+from topictree.models.base import TopicEstimator, check_levels, generator, warn_of_few_topics
 from topictree.models.flat.least_squares import Basis, row_weights, squared_error, squared_norm
 from topictree.models.flat.precision import in_range
 from topictree.models.geometric.extreme_points import Columns, column_points, extreme_points
+from topictree.models.scaling import as_shares
 from topictree.solvers.pivoting import solve_normal
 
 MOST_LP_COLUMNS = 2_000

@@ -6,7 +6,8 @@ from scipy.spatial.distance import squareform
 
 from topictree.blocks import Block, Blocks
 from topictree.models.flat.missing import gaps, known
-from topictree.models.flat.starts import column_means, unit_rows
+from topictree.models.flat.starts import column_means
+from topictree.models.scaling import unit_rows
 
 _MOST_COLUMNS = 1_000  # their correlations cost rows × columns²
 _CONSTANT = 1e-5  # a variance relative to the mean square

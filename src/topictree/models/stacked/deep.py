@@ -11,6 +11,7 @@ from topictree.blocks.products import transposed_times
 from topictree.errors import whole_number
 from topictree.models.flat.least_squares import fitted_times
 from topictree.models.flat.missing import known
+from topictree.models.scaling import ratio
 from topictree.models.stacked.labels import guided, label_misses, label_sums
 from topictree.models.stacked.layered import LayeredNMF
 from topictree.models.stacked.layerwise import (
@@ -21,7 +22,7 @@ from topictree.models.stacked.layerwise import (
     refine_newest,
 )
 from topictree.models.stacked.network import Network, Pool, forward, rebuild
-from topictree.models.stacked.projected import Evaluation, Point, descend, ratio
+from topictree.models.stacked.projected import Evaluation, Point, descend
 
 _FLOOR = 1e-4  # of a row's largest entry, since no multiplication moves an entry that is 0
 

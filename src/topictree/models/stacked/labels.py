@@ -10,8 +10,8 @@ from sklearn.utils.extmath import row_norms
 from topictree.blocks import Block, Blocks
 from topictree.errors import InputError
 from topictree.models.flat.missing import gaps, known
+from topictree.models.scaling import ratio
 from topictree.models.stacked.network import Network, Solver, all_weights
-from topictree.models.stacked.projected import ratio
 
 MOST_CLASSES = 1_000
 _RIDGE = 2.0

@@ -15,8 +15,9 @@ from topictree.blocks.products import transposed_times
 from topictree.models.flat.hals import factorize
 from topictree.models.flat.least_squares import Basis, normal_equations, squared_norm
 from topictree.models.flat.missing import known
-from topictree.models.flat.starts import svd_start, unit_rows
+from topictree.models.flat.starts import svd_start
 from topictree.models.grouping import ward_groups
+from topictree.models.scaling import ratio, unit_rows
 from topictree.models.stacked.backprop import sum_by_term, topic_gradient
 from topictree.models.stacked.column_start import column_start
 from topictree.models.stacked.labels import add_targets, guided, label_misses, label_sums
@@ -29,14 +30,7 @@ from topictree.models.stacked.network import (
     squared_errors,
     unit_topics,
 )
-from topictree.models.stacked.projected import (
-    Course,
-    Evaluation,
-    Point,
-    descend,
-    ratio,
-    step_columns,
-)
+from topictree.models.stacked.projected import Course, Evaluation, Point, descend, step_columns
 from topictree.solvers.pivoting import solve_normal
 
 _TRIAL = 30  # iterations

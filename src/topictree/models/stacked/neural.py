@@ -10,6 +10,7 @@ import numpy as np
 
 from topictree.errors import one_of
 from topictree.models.flat.least_squares import squared_norm
+from topictree.models.scaling import ratio
 from topictree.models.stacked.backprop import LOSSES, Loss, loss_and_gradients
 from topictree.models.stacked.layered import LayeredNMF
 from topictree.models.stacked.layerwise import (
@@ -20,14 +21,7 @@ from topictree.models.stacked.layerwise import (
     step_readout,
 )
 from topictree.models.stacked.network import Network, Solver
-from topictree.models.stacked.projected import (
-    Evaluation,
-    Point,
-    descend,
-    ratio,
-    step_columns,
-    step_rows,
-)
+from topictree.models.stacked.projected import Evaluation, Point, descend, step_columns, step_rows
 
 _SOLVERS = {"pivoting": "topictree.solvers.pivoting", "skm": "topictree.solvers.hildreth"}
 _FEWEST_SAMPLED, _ROWS_PER_TERM, _ROWS_PER_TOPIC = 10_000, 10, 300

@@ -101,12 +101,6 @@ def step_rows(
     return result
 
 
-def ratio(part: np.ndarray, whole: np.ndarray | float, otherwise: float = 0.0) -> np.ndarray:
-    """part / whole, and `otherwise` where the whole is nothing."""
-    shape = np.broadcast_shapes(np.shape(part), np.shape(whole))
-    return np.divide(part, whole, out=np.full(shape, otherwise), where=np.greater(whole, 0))
-
-
 def _damped(moment: np.ndarray) -> np.ndarray:
     diagonal = np.diag(moment)
     return moment + np.diag(np.where(diagonal > 0, _DAMPING * diagonal, diagonal.max() or 1))

@@ -30,8 +30,8 @@ from topictree.models.base import (
 from topictree.models.flat.capacity import warn_of_spare_topics
 from topictree.models.flat.descent import Descent
 from topictree.models.flat.least_squares import Basis, normal_equations, row_weights, squared_norm
-from topictree.models.flat.starts import unit_rows
 from topictree.models.grouping import ward_groups
+from topictree.models.scaling import unit_rows
 from topictree.models.stacked.network import Network, unit_topics
 from topictree.solvers.pivoting import solve_normal
 

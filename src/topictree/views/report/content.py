@@ -9,7 +9,7 @@ import pandas as pd
 from topictree.analysis.fitted import Fitted
 from topictree.analysis.hierarchy import Hierarchy
 from topictree.analysis.terms import RELEVANCE, largest
-from topictree.models.base import as_shares
+from topictree.models.scaling import as_shares
 from topictree.views.curves import level_choice_chart
 from topictree.views.diagrams import flow_chart
 from topictree.views.figure import chart
