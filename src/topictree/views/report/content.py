@@ -9,7 +9,7 @@ import pandas as pd
 from topictree.analysis.fitted import Fitted
 from topictree.analysis.hierarchy import Hierarchy
 from topictree.analysis.terms import RELEVANCE, largest
-from topictree.models.base import as_shares
+from topictree.models.scaling import as_shares
 from topictree.views.curves import level_choice_chart
 from topictree.views.diagrams import flow_chart
 from topictree.views.figure import chart
@@ -101,7 +101,7 @@ def _topic(hierarchy: Hierarchy, node: Node, quality: Record) -> Record:
         "named": bool(hierarchy.levels[node.depth].given_names[node.index]),
         "summary": node.summary,
         "terms": [label(term) for term in hierarchy.terms[node.depth][node.index]],
-        "share": rounded(node.share),
+        "share": node.share,
         "colour": node.colour,
         "parents": [(parent, rounded(weight)) for parent, weight in node.parents],
         "coherence": rounded(quality["coherence"]),
