@@ -8,6 +8,7 @@ import numpy as np
 
 from topictree.analysis.fitted import Fitted
 from topictree.data.encoding import Encoding
+from topictree.models.stacked.layered import LayeredNMF
 
 _ID = re.compile(r"T[0-9]{1,9}(\.[0-9]{1,9})*")
 _ANY_SIZE = 1e37  # in the units of the data, which float32 must hold
@@ -34,7 +35,7 @@ def check_model(fitted: Fitted, settings: dict[str, Any]) -> None:
         _numbers(links, shape)
     if fitted.method == "anchor":
         _check_anchor(estimator, sizes, encoding)
-    else:
+    elif isinstance(estimator, LayeredNMF):
         _check_layers(estimator, sizes)
     _check_levels(fitted, sizes)
     if (choice := fitted.choice) is not None:
@@ -47,6 +48,7 @@ def check_model(fitted: Fitted, settings: dict[str, Any]) -> None:
 def _check_encoding(encoding: Encoding) -> None:
     require(encoding.named, bool)
     _texts(encoding.terms)
+    _texts(encoding.labels)
     _texts(encoding.text_columns)
     if encoding.kind not in ("text", "survey", "counts", "matrix"):
         raise ValueError("its kind is unknown")

@@ -125,7 +125,8 @@ def from_pandas(frame: Any) -> Source:
         for name in index_names:
             source.about(name).role, source.about(name).reason = "id", "the frame's index"
         return source
-    columns: Iterable[Any] = (column for _, column in frame.items())
+    # Arrow takes an array of numbers much sooner than a Series.
+    columns: Iterable[Any] = (c.values if c.dtype.kind in "iuf" else c for _, c in frame.items())
     kinds = set(frame.dtypes)
     if len(kinds) == 1 and isinstance(kind := kinds.pop(), np.dtype) and kind.kind in "iuf":
         # For a few rows, taking the columns out one by one would be most of the work.
