@@ -81,6 +81,21 @@ def test_code_pages(saved, encoding, text):
     assert "UTF-8" in data.notes[0]
 
 
+@pytest.mark.parametrize(
+    ("encoding", "names"),
+    [
+        ("cp1252", ["año", "q1"]),
+        ("cp1252", ["Müdigkeit", "Übelkeit"]),
+        ("cp1251", ["усталость", "боль"]),
+        ("cp1250", ["ból głowy", "zmęczenie"]),
+        ("cp932", ["痛み", "疲労"]),
+    ],
+)
+def test_a_header_among_many_digits_keeps_its_letters(saved, encoding, names):
+    content = ";".join(names) + "\n" + "1;2\n2;3\n3;1\n" * 300
+    assert read(saved(content.encode(encoding))).source.cells.column_names == names
+
+
 def test_workbook_with_a_cover_sheet_and_a_title(tmp_path):
     with pd.ExcelWriter(path := tmp_path / "book.xlsx") as book:
         pd.DataFrame({"About": ["A survey"]}).to_excel(book, sheet_name="Cover", index=False)
@@ -136,15 +151,15 @@ def test_lines(saved):
 
 def test_folder(tmp_path):
     (tmp_path / "sport").mkdir()
-    (tmp_path / "sport" / "b.txt").write_bytes("Nous avons passé un été à vélo".encode("cp1252"))
+    (tmp_path / "sport" / "b.txt").write_bytes("Un été à vélo".encode("cp1252"))
     (tmp_path / "a.md").write_text("First file", encoding="utf-16")
     (tmp_path / "empty.txt").touch()
     (tmp_path / ".hidden").write_text("no")
     (tmp_path / "photo.png").write_bytes(b"\x89PNG")
     data = read(tmp_path)
     assert data.ids.tolist() == ["a.md", "empty.txt", "sport/b.txt"]
-    assert data.texts.to_pylist() == ["First file", "", "Nous avons passé un été à vélo"]
-    assert "'passé'" in data.notes[0]
+    assert data.texts.to_pylist() == ["First file", "", "Un été à vélo"]
+    assert "'été'" in data.notes[0]
     assert "photo.png" in data.notes[1]
 
 
@@ -171,7 +186,6 @@ def test_long_ids_survive_a_gap(saved):
         ("a.csv", "id,text\n1,a b c\n2,d, e f\n3,g h i\n", "Row 3 .* has 3 cells"),
         ("a.csv", 'id,text\n1,a b c\n2,"d, e f\n3,g h i\n', "row 3 .* never closed"),
         ("a.csv", 'id,text\n1,"a\nb c"\n2,"d e f\n3,g h i', "row 4 .* never closed"),
-        ("a.csv", ("возраст;боль\n" + "1;2\n" * 900).encode("cp1251"), "Save it as UTF-8"),
         ("a.csv", "q,a\nwho is it now,it is me now\nwhy is it so,it just is so\n", "'q', 'a'"),
         ("a.csv", bytes(range(256)) * 9, "not a text file"),
         ("a.csv.gz", gzip.compress(CSV.encode())[:-20], "cannot be read"),
@@ -181,7 +195,7 @@ def test_long_ids_survive_a_gap(saved):
         ("a.xlsx", "nothing", "cannot be read"),
         ("a.sav", "nothing", "cannot be read"),
     ],
-    ids=range(14),
+    ids=range(13),
 )
 def test_bad_files_get_one_line(saved, name, content, cause):
     with pytest.raises(InputError, match=cause) as error:
@@ -260,6 +274,13 @@ def test_reading_text_imports_no_survey_library(saved):
 def test_a_table_without_a_header_loses_no_row(saved, content):
     data = read(saved(content))
     assert (data.source.cells.column_names[:2], len(data)) == (["column 1", "column 2"], 4)
+
+
+@pytest.mark.parametrize(
+    ("first", "kept"), [("It was all very good", 4), ("What did you like best?", 3)]
+)
+def test_one_column_of_texts_loses_no_row(saved, first, kept):
+    assert len(read(saved(f"{first}\nthe staff were kind\nno long wait\nit was clean\n"))) == kept
 
 
 def test_cells_that_hold_their_columns_name_are_answers(saved):

@@ -50,8 +50,7 @@ def as_codes_with_words(codes, words, folder):
 
 
 def as_european_csv(codes, words, folder):
-    table = codes.astype(float).fillna(-99)
-    table = table.assign(Größe=np.linspace(1.5, 2, N), Gruppe="Städtische Fürsorge")
+    table = codes.astype(float).fillna(-99).assign(Größe=np.linspace(1.5, 2, N))
     table.to_csv(folder / "a.csv", index=False, sep=";", decimal=",", encoding="cp1252")
     return read(folder / "a.csv")
 

@@ -55,7 +55,7 @@ def folder_batches(folder: Path) -> Iterator[Source]:
     for path in document_paths(folder):
         name = path.relative_to(folder).as_posix().encode(errors="replace").decode()
         wanted = path.suffix.lower() in _DOCUMENT_SUFFIXES or path.suffix[1:].isdigit()
-        if wanted and (encoding := encoding_of(data := path.read_bytes(), name)):
+        if wanted and (encoding := encoding_of(data := path.read_bytes())):
             if size > streams.BATCH_BYTES:
                 yield _files_table(rows, nested)
                 rows, size = [], 0

@@ -47,8 +47,9 @@ def is_data(rows: Rows) -> bool:
     words = [cell for cell in cells if not _NUMBER.fullmatch(cell)]
     if not words:
         return len(set(cells)) < len(cells) or any("." in cell for cell in cells)
-    if len(words) < len(cells) <= 3 and all(len(cell.split()) >= 5 for cell in words):
-        return True  # a numbered document
+    lone = usual_width(rows) == 1 and not cells[0].endswith(("?", ":"))
+    if (lone or len(words) < len(cells) <= 3) and all(len(cell.split()) >= 5 for cell in words):
+        return True  # a document, alone or numbered
     # Answers and labels come again among others. A second header row may repeat names, and a
     # column for one choice holds its own name or nothing.
     below = (row for row in rows[2:] if row != rows[0])

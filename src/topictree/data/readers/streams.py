@@ -20,7 +20,7 @@ _EVIDENCE_BYTES = 1 << 24
 _UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
 _WINDOWS = (*(f"cp{page}" for page in range(1250, 1258)), "gb18030", "big5", "cp932", "cp949")
 _ENCODINGS = (*_UNICODE, *_WINDOWS, "mac_roman", "euc_jp", "koi8-r")
-_MERE_GUESS = 0.015  # chardet's confidence, as with a few accents in a table of numbers
+_WESTERN_ODDS = 2  # a few accents suit several code pages, of which this is by far the commonest
 
 
 def format_suffix(path: Path) -> str:
@@ -28,18 +28,22 @@ def format_suffix(path: Path) -> str:
     return (path.with_suffix("") if path.suffix.lower() in COMPRESSIONS else path).suffix.lower()
 
 
-def encoding_of(data: bytes, name: str) -> str | None:
+def encoding_of(data: bytes) -> str | None:
     """The encoding of a file's bytes, or None if they are not text."""
     import chardet
 
-    found = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS)
-    encoding = found["encoding"] and codecs.lookup(found["encoding"]).name
-    if encoding not in (None, *_UNICODE, "cp1252") and found["confidence"] < _MERE_GUESS:
-        raise InputError(
-            f"{name} is not valid UTF-8, and its letters do not show which encoding it has. "
-            "Save it as UTF-8 (in Excel, as 'CSV UTF-8' or as a workbook)."
+    def ranked(evidence: bytes) -> dict[str | None, float]:
+        found = chardet.detect_all(
+            evidence, True, max_bytes=len(data) + 1, include_encodings=_ENCODINGS
         )
-    return encoding
+        return {f["encoding"] and codecs.lookup(f["encoding"]).name: f["confidence"] for f in found}
+
+    if (likeliest := next(iter(ranked(data)))) in (None, *_UNICODE):
+        return likeliest
+    # A table's digits would drown the few letters of its header.
+    scores = ranked(b"".join(line for line in io.BytesIO(data) if not line.isascii()))
+    scores["cp1252"] = _WESTERN_ODDS * scores.get("cp1252", 0)
+    return max(scores, key=scores.__getitem__)
 
 
 def encoding_notes(what: str, encoding: str, text: str) -> list[str]:
@@ -60,7 +64,7 @@ class TextFile:
             start = stream.read(_EVIDENCE_BYTES)
         self._start = start[:HEAD_BYTES]
         self.head_is_whole = len(start) <= HEAD_BYTES
-        if (encoding := encoding_of(start, path.name)) is None:
+        if (encoding := encoding_of(start)) is None:
             raise InputError(
                 f"{path.name} is not a text file. Give it the suffix of its format "
                 "(such as .xlsx, .sav, .parquet or .csv.gz), or export it as CSV."
