@@ -30,3 +30,11 @@ def test_sparse_equals_dense():
 
 def test_there_is_no_start_without_more_varied_columns_than_topics():
     assert column_start(Blocks(table()), 20) is None
+
+
+@pytest.mark.parametrize("k", [2, 7, 11])
+def test_columns_that_tie_still_give_every_topic_one(k):
+    X = np.repeat(np.random.default_rng(0).random((50, 3)), 4, axis=1)
+    members = column_start(Blocks(X), k) > 0
+    assert members.any(axis=1).all()
+    assert (members.sum(axis=0) == 1).all()

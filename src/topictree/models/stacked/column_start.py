@@ -31,7 +31,9 @@ def column_start(blocks: Blocks, k: int) -> np.ndarray | None:
     spreads = np.sqrt(np.diag(scatter)[varied])
     correlations = scatter[np.ix_(varied, varied)] / np.outer(spreads, spreads)
     distances = np.sqrt(np.maximum(1 - correlations.round(_DIGITS), 0))
-    clusters = hierarchy.cut_tree(hierarchy.ward(squareform(distances, checks=False)), k).ravel()
+    merges = hierarchy.ward(squareform(distances, checks=False))
+    merges[:, 2] = np.arange(len(merges))  # ranks as heights, so that ties still leave k clusters
+    clusters = hierarchy.fcluster(merges, k, "maxclust") - 1
     topics = np.zeros((k, n_terms))
     topics[clusters, varied] = spreads
     return unit_rows(topics).astype(blocks.dtype)
