@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy import optimize
 
+from topictree import NMF
 from topictree.blocks import Block
 from topictree.models.flat import least_squares
 from topictree.models.flat.least_squares import Basis
@@ -53,3 +54,20 @@ def test_fitted_times_leaves_out_missing_cells():
     left, right = np.random.default_rng(0).random((2, 60, 5))
     product = least_squares.fitted_times(block, left, Basis.of(topics, block.X.dtype), right)
     np.testing.assert_allclose(product, (observed * (left @ topics)).T @ right)
+
+
+def test_topics_are_fitted_to_the_damped_weights_of_rows_that_skip_sections():
+    rng = np.random.default_rng(0)
+    planted = np.kron(np.eye(4), np.ones(6)) + 0.05 * rng.random((4, 24))
+    X = rng.gamma(0.5, size=(200, 4)) @ planted + 0.3 * rng.random((200, 24))
+    observed = (rng.random((200, 4)) > 0.25).repeat(6, axis=1)
+    model = NMF(4, random_state=0)
+    W, H = model.fit_transform(np.where(observed, X, np.nan)), model.components_
+
+    def loss(flat):
+        return np.sum(observed * (X - W @ flat.reshape(H.shape)) ** 2)
+
+    assert model.converged_
+    assert ridges(observed, H).any()
+    best = optimize.minimize(loss, H.ravel(), bounds=[(0, None)] * H.size)
+    assert loss(H) <= best.fun * (1 + 1e-5)

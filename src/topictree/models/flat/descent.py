@@ -1,5 +1,6 @@
 """What the fits under both losses share: penalties, extrapolation, stopping and the result."""
 
+from collections import deque
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -45,7 +46,8 @@ class Descent:
 
     def __init__(self, size: float, max_iter: int, tol: float) -> None:
         self._size, self._max_iter, self._tol = size, max_iter, tol
-        self._latest, self._momentum, self._ceiling = np.inf, 0.5, 1.0
+        self._momentum, self._ceiling = 0.5, 1.0
+        self._recent = deque([np.inf], maxlen=1 + _PATIENCE)
         self.errors: list[float] = []
         self.restart = False
 
@@ -58,7 +60,9 @@ class Descent:
         """Whether the error fell by less than `tol` of itself in the last iterations."""
         if len(self.errors) <= _PATIENCE:
             return False
-        fall = max(self.errors[-1 - _PATIENCE], self._latest) - self.errors[-1]
+        fall = max(self.errors[-1 - _PATIENCE], self._recent[-1]) - self.errors[-1]
+        # Damped weights can come to rest a little above the lowest error seen.
+        fall = min(fall, max(self._recent) - min(self._recent))
         return self._tol > 0 and fall <= self._tol * max(self.errors[-1], _CLOSE * self._size)
 
     @property
@@ -70,7 +74,8 @@ class Descent:
         error = max(float(twice_loss), 0.0) ** 0.5
         # A rise this small is a tie, so that rounding doesn't choose among the last iterates.
         eased = error * (1 - min(self._tol / 100, _TIE))
-        self.restart, self._latest = eased > self._latest, error
+        self.restart = eased > self._recent[-1]
+        self._recent.append(error)
         if self.restart:
             self._momentum, self._ceiling = self._momentum / 1.5, self._momentum
         else:

@@ -3,7 +3,7 @@
 An iteration is one pass over the data. Each block improves its rows of W and returns XᵀW and WᵀW,
 which give both the next H and the error. Missing cells are filled with the model's own values
 before each half-step. That bounds the loss from above and touches it at the current point, so the
-fit stops where the loss over the observed cells alone is stationary.
+fit stops where the loss over the observed cells alone is stationary, with W damped by `Gaps.ridge`.
 """
 
 from functools import partial
@@ -14,7 +14,7 @@ from topictree.blocks import Block, Blocks, thread_map
 from topictree.blocks.products import times, transposed_times
 from topictree.models.flat.descent import NO_PENALTIES, Descent, Factorization, Penalties
 from topictree.models.flat.least_squares import Basis, row_weights, squared_error, squared_norm
-from topictree.models.flat.missing import gaps
+from topictree.models.flat.missing import Gaps, gaps
 from topictree.models.flat.sweeps import Factor, Plan
 from topictree.models.scaling import unit_rows
 
@@ -110,16 +110,31 @@ def _improve_weights(
     """XᵀW and WᵀW for the new W, and the part of twice the loss that doesn't depend on H."""
     weights, found = block.state["factor"], gaps(block)
     X, rest = block.X if found is None else block.state["imputed"], 0.0
-    if found is not None:
-        found.impute(X, weights.current if plan.restart else weights.ahead, columns)
-    weights.improve(gram, times(X, columns), plan)
+    if found is None:
+        weights.improve(gram, times(X, columns), plan)
+    else:
+        rest += _improve_with_gaps(X, found, weights, columns, gram, plan)
     W = weights.ahead
-    if found is not None:
-        rest += found.impute(X, W, columns)
     gram = W.T @ W
     if plan.l1 or plan.l2:
         rest += 2 * plan.l1 * float(W.sum()) + plan.l2 * float(gram.trace())
     return transposed_times(X, W), gram, rest
+
+
+def _improve_with_gaps(
+    X: np.ndarray, found: Gaps, weights: Factor, columns: np.ndarray, gram: np.ndarray, plan: Plan
+) -> float:
+    """Improve W, with X imputed before and after. Gives what imputing and the ridge add to `rest`.
+
+    Rows share one Gram matrix, so each row's ridge enters by its tangent. That is stable, since a
+    ridge is at most a fifth of the diagonal and only a few sweeps follow it.
+    """
+    start, whole = weights.current if plan.restart else weights.ahead, gram.diagonal()
+    found.impute(X, start, columns)
+    ridge = found.ridge(whole, whole - times(found.cells, columns * columns))
+    weights.improve(gram, times(X, columns) - ridge * start, plan)
+    W = weights.ahead
+    return found.impute(X, W, columns) + float(np.vdot(ridge * W, W))
 
 
 def _worst_rows(block: Block, columns: np.ndarray, count: int) -> np.ndarray:

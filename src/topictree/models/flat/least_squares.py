@@ -44,7 +44,7 @@ def normal_equations(
         return basis.gram, rhs, None
     grams = found.row_grams(basis.exact, basis.gram)
     diagonals = np.einsum("ijj->ij", grams)
-    ridge = np.maximum(found.least_coverage * basis.gram.diagonal() - diagonals, 0)
+    ridge = found.ridge(basis.gram.diagonal(), diagonals)
     diagonals += ridge
     return grams, rhs, ridge if ridge.any() else None
 

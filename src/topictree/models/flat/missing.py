@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy import sparse
 
 from topictree.blocks import Block, Blocks, Matrix, kernel
 from topictree.blocks.compiled import subkernel
@@ -33,11 +34,18 @@ class Gaps:
         """
         return _LEAST_SEEN * (1 - self.missing.mean(axis=1, keepdims=True))
 
+    def ridge(self, whole: np.ndarray, seen: np.ndarray) -> np.ndarray:
+        """What each topic's squared length, as each row has `seen` it, lacks of the least part."""
+        return np.maximum(self.least_coverage.astype(seen.dtype) * whole - seen, 0)
+
+    @cached_property
+    def cells(self) -> sparse.csr_array:
+        """1 in the missing cells, in the block's dtype."""
+        return sparse.csr_array(self.missing).astype(self.zeroed.dtype)
+
     @cached_property
     def _cells(self) -> tuple[np.ndarray, np.ndarray]:
-        """The missing cells as CSR's `indptr` and `indices`."""
-        starts = np.concatenate([[0], np.cumsum(self.missing.sum(axis=1))])
-        return starts, np.nonzero(self.missing)[1].astype(np.uint32)
+        return self.cells.indptr.astype(np.int64), self.cells.indices.astype(np.uint32)
 
     @cached_property
     def _first_alike(self) -> np.ndarray:
