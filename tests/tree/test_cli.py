@@ -153,6 +153,15 @@ def test_bad_input_gets_one_line(source, words, cause):
     assert result.stderr.splitlines()[-1] == error
 
 
+def test_results_are_saved_though_nobody_reads_the_output(source, tmp_path):
+    command = [sys.executable, "-m", "topictree", "fit", source, "--out", tmp_path / "out"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as job:
+        job.stdout.close()
+        job.stderr.close()
+    assert job.returncode == 0
+    assert len(pd.read_csv(tmp_path / "out" / "documents.csv")) == 400
+
+
 def test_help_imports_nothing_heavy():
     code = "import sys, topictree.cli; print(*sys.modules)"
     loaded = subprocess.run(

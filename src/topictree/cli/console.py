@@ -1,6 +1,7 @@
 """What a command says besides its result: progress, warnings and errors, on standard error."""
 
 import logging
+import os
 import signal
 import sys
 import threading
@@ -8,31 +9,43 @@ import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import typer
 
 from topictree.errors import InputError, MissingExtraError, Terminated
 
+if TYPE_CHECKING:
+    from rich.console import Console
+
 _INTERRUPTED = 130
 
 
-def say(message: str, style: str = "") -> None:
+def terminal(**settings: Any) -> "Console":
+    """A console that falls silent when its reader leaves, so that `fit | head` still saves."""
     from rich.console import Console
 
+    class Lasting(Console):
+        def on_broken_pipe(self) -> None:
+            self.quiet = True
+            with open(os.devnull, "w") as nowhere:
+                os.dup2(nowhere.fileno(), self.file.fileno())
+
+    return Lasting(**settings)
+
+
+def say(message: str, style: str = "") -> None:
     from topictree.views.printable import printable
 
-    Console(stderr=True).out(printable(message), style=style, highlight=False)
+    terminal(stderr=True).out(printable(message), style=style, highlight=False)
 
 
 class _Progress(logging.Handler):
     """Shows the library's current step beside a spinner, on a terminal only."""
 
     def __init__(self) -> None:
-        from rich.console import Console
-
         super().__init__()
-        self.console = Console(stderr=True)
+        self.console = terminal(stderr=True)
         self.status = self.console.status("Starting")
 
     def emit(self, record: logging.LogRecord) -> None:

@@ -20,7 +20,7 @@ from topictree.analysis.seeds import SeedWords
 from topictree.analysis.tables import Rows
 from topictree.atomic import replacing
 from topictree.blocks.memory import memory_budget
-from topictree.cli.console import say
+from topictree.cli.console import say, terminal
 from topictree.cli.curve import curve_lines
 from topictree.cli.results import Wanted, result_tables, rounded
 from topictree.cli.room import Room
@@ -309,7 +309,7 @@ def _say_unplaced(unplaced: int) -> None:
 
 def _stdout() -> Console:
     progress.info("")
-    return Console(width=None if sys.stdout.isatty() else _PIPE_WIDTH)
+    return terminal(width=None if sys.stdout.isatty() else _PIPE_WIDTH)
 
 
 def _print_tree(model: TopicTree) -> None:
