@@ -24,6 +24,8 @@ test-oldest: .venv/with-dev
 	$(BIN)/uv venv --clear --python $(BIN)/python .venv/oldest
 	$(BIN)/uv pip install --python .venv/oldest --resolution lowest-direct -e ".[dask,demo,exact,spss]"
 	$(BIN)/uv pip install --python .venv/oldest -e ".[dev]"
+	@# import-linter, which the tests do not use, has just raised rich.
+	$(BIN)/uv pip install --python .venv/oldest --resolution lowest-direct --upgrade-package rich -e .
 	NUMBA_CACHE_DIR=.venv/oldest/compiled .venv/oldest/bin/pytest -q -rs -n 2 --dist worksteal
 
 benchmarks: .venv/with-benchmarks

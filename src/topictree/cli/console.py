@@ -9,6 +9,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import typer
@@ -28,7 +29,7 @@ def terminal(**settings: Any) -> "Console":
     class Lasting(Console):
         def on_broken_pipe(self) -> None:
             self.quiet = True
-            with open(os.devnull, "w") as nowhere:
+            with Path(os.devnull).open("w") as nowhere:
                 os.dup2(nowhere.fileno(), self.file.fileno())
 
     return Lasting(**settings)
