@@ -139,6 +139,22 @@ def test_stray_quotes_swallow_no_row(saved):
     assert data.texts.to_pylist() == texts
 
 
+@pytest.mark.parametrize("following", ["the next one", 'a ""cited"" word', "two\nlines", "a, b"])
+@pytest.mark.parametrize("places", [[10], [10, 20]])
+def test_an_open_quote_does_not_run_into_the_next_quoted_cell(saved, following, places):
+    rows = [f'{n},"some words, and more"' for n in range(30)]
+    for at in places:
+        rows[at : at + 2] = f'{at},"left open', f'{at + 1},"{following}"'
+    with pytest.raises(InputError, match=r"row 12 .* never closed"):
+        read(saved("\n".join(["id,text", *rows])))
+
+
+def test_a_quotation_over_several_lines_is_one_cell(saved):
+    texts = ["some words, and more", 'She said "first this,\nand then that"'] * 3
+    content = pd.DataFrame({"id": range(6), "text": texts}).to_csv(index=False)
+    assert read(saved(content)).texts.to_pylist() == texts
+
+
 def test_a_field_whose_keys_are_data_stays_one_column(saved):
     records = [{"text": "some words here", "counts": {f"word{n}": 1}} for n in range(300)]
     assert list(read(saved("\n".join(map(json.dumps, records)), "a.jsonl")).table) == ["counts"]

@@ -5,9 +5,11 @@ import io
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import chain, islice, pairwise
+from functools import cache, partial
+from itertools import chain, islice, pairwise, tee
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
@@ -162,15 +164,17 @@ def _layout(file: TextFile, separator: str, *, spaced: bool = False) -> Layout:
 
 def _bodies(file: TextFile, layout: Layout) -> Iterator[pa.Table]:
     """The rows below the header. Python takes over where Arrow refuses a short or huge row."""
-    done, last_cell = 0, ""
+    done, well_quoted = 0, cache(partial(_is_well_quoted, file, layout.separator))
     with suppress(pa.ArrowInvalid):
         for batch in () if layout.spaced else _arrow_batches(file, layout):
-            done, last_cell = done + len(batch), batch[-1][-1].as_py() or ""
+            # Arrow lets a quote that is never closed swallow the rows after it.
+            if _spans_lines(batch) and not well_quoted():
+                break
+            done += len(batch)
             yield pa.table(batch)
-        # Arrow lets a quote that is never closed swallow the rest of the file.
-        spans_lines = "\n" in last_cell or "\r" in last_cell
-        if done and not (spans_lines and sum(part.count(b'"') for part in file.parts()) % 2):
-            return
+        else:
+            if done:
+                return
     rest = islice(_rows(file, layout), done, None)
     while rows := list(islice(rest, streams.BATCH_ROWS)):
         yield _table(rows, layout)
@@ -181,24 +185,45 @@ def _arrow_batches(file: TextFile, layout: Layout) -> Iterator[pa.RecordBatch]:
         yield from filter(len, reader)
 
 
+def _spans_lines(batch: pa.RecordBatch) -> bool:
+    buffers = (column.buffers()[2].to_pybytes() for column in batch.columns)
+    return any(b"\n" in cells or b"\r" in cells for cells in buffers)
+
+
+def _is_well_quoted(file: TextFile, separator: str) -> bool:
+    """Whether the quotes pair up, and each second one ends its cell or is doubled."""
+    n_quotes, allowed = 0, list(f'{separator}"\r\n'.encode())
+    for part in file.parts():
+        text = np.frombuffer(part, np.uint8)
+        quotes = np.flatnonzero(text == ord('"'))
+        if not np.isin(text.take(quotes[1 - n_quotes % 2 :: 2] + 1, mode="clip"), allowed).all():
+            return False
+        n_quotes += len(quotes)
+    return n_quotes % 2 == 0
+
+
 def _rows(file: TextFile, layout: Layout) -> Iterator[list[str]]:
     """Each row at full width, or an error that names its line."""
+    reader = partial(
+        csv.reader,
+        delimiter=layout.separator,
+        skipinitialspace=layout.spaced,
+        quoting=csv.QUOTE_MINIMAL if layout.quoted else csv.QUOTE_NONE,
+    )
     line = above = layout.n_lines_above_body
     with file.text(newline="") as text:
         # One more line, which is an empty row of its own unless a quote is still open.
-        rows = csv.reader(
-            chain(islice(text, above, None), "\n"),
-            delimiter=layout.separator,
-            skipinitialspace=layout.spaced,
-            quoting=csv.QUOTE_MINIMAL if layout.quoted else csv.QUOTE_NONE,
-        )
-        numbered = ((row, above + rows.line_num) for row in rows)
-        for (row, last_line), following in pairwise(chain(numbered, [None])):  # type: ignore[misc]
-            if row and following is None:
+        lines, copies = tee(chain(islice(text, above, None), "\n"))
+        for row in (rows := reader(lines)):
+            own = list(islice(copies, above + rows.line_num - line))
+            try:
+                if len(own) > 1:
+                    list(reader(own, strict=True))
+            except csv.Error:
                 raise InputError(
                     f"A quote in row {line + 1:,} of {file.path.name} is never closed. "
                     "Close it, or export the file again."
-                )
+                ) from None
             if any(row[layout.width :]):
                 raise InputError(
                     f"Row {line + 1:,} of {file.path.name} has {len(row)} cells, but the header "
@@ -206,7 +231,7 @@ def _rows(file: TextFile, layout: Layout) -> Iterator[list[str]]:
                 )
             if row and not (len(row) == 1 < layout.width and row[0].isspace()):
                 yield row[: layout.width] + [""] * (layout.width - len(row))
-            line = last_line
+            line += len(own)
 
 
 def _table(rows: list[list[str]], layout: Layout) -> pa.Table:
