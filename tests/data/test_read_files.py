@@ -149,6 +149,13 @@ def test_an_open_quote_does_not_run_into_the_next_quoted_cell(saved, following, 
         read(saved("\n".join(["id,text", *rows])))
 
 
+def test_one_wide_row_is_not_taken_for_the_header(saved):
+    rows = [f"{n},some plain words" for n in range(30)]
+    rows[5] = "5,one, two, three, four"
+    with pytest.raises(InputError, match=r"Row 7 .* has 5 cells"):
+        read(saved("\n".join(["id,text", *rows])))
+
+
 def test_a_quotation_over_several_lines_is_one_cell(saved):
     texts = ["some words, and more", 'She said "first this,\nand then that"'] * 3
     content = pd.DataFrame({"id": range(6), "text": texts}).to_csv(index=False)

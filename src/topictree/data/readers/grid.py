@@ -37,7 +37,10 @@ def header_position(rows: Rows) -> int:
     for position, places in enumerate(filled):
         # A header may lack its first name, as above a row index; a title lacks the last ones.
         if places and (2 * len(places) > fullest or (places[-1] == last_used and fullest <= 4)):
-            return position
+            # One row cut at stray separators does not make titles of the table above it.
+            width = usual_width(rows[position + 1 :])
+            like_body = (at for at in range(position) if len(filled[at]) == width > 1)
+            return next(like_body, position)
     return 0
 
 
