@@ -58,10 +58,9 @@ def seed_columns(seeds: list[Seed], encoding: Encoding) -> list[tuple[str, list[
     for name, words in seeds:
         columns: dict[int, None] = {}
         for word in words:
-            whole = as_term(word) in column or encoding.vocabulary is None
-            parts = (
-                [as_term(word)] if whole else as_term(word).split()
-            )  # a phrase seeds by its words
+            term = as_term(word)
+            whole = term in column or encoding.vocabulary is None
+            parts = [term] if whole else term.split()  # a phrase seeds by its words
             known = [column[part] for part in parts if part in column]
             columns |= dict.fromkeys(known)
             missing += [word] * (not known)

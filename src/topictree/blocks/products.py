@@ -31,7 +31,7 @@ def transposed_times(X: np.ndarray | sparse.csr_array, right: np.ndarray) -> np.
     return product[:, : right.shape[1]]
 
 
-def gram_times(X: np.ndarray | sparse.csr_array, right: np.ndarray) -> np.ndarray:
+def normal_times(X: np.ndarray | sparse.csr_array, right: np.ndarray) -> np.ndarray:
     """X.T @ X @ right in the dtype of X."""
     return transposed_times(X, times(X, right))
 

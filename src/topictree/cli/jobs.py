@@ -175,8 +175,10 @@ def _fit(
 ) -> None:
     _say_notes(data)
     # A column that cannot be used is refused before the fit, not after it.
-    designs = wanted.designs(data) if isinstance(data, Dataset) else None
-    if isinstance(data, Stream):  # its first rows may all be of one group or day
+    if isinstance(data, Dataset):
+        designs = wanted.designs(data)
+    else:  # a stream's first rows may all be of one group or day
+        designs = None
         for name in wanted.columns:
             data.head.column(name)
     with model.fitting(data, label):

@@ -44,10 +44,6 @@ class Gaps:
         return sparse.csr_array(self.missing).astype(self.zeroed.dtype)
 
     @cached_property
-    def _cells(self) -> tuple[np.ndarray, np.ndarray]:
-        return self.cells.indptr.astype(np.int64), self.cells.indices.astype(np.uint32)
-
-    @cached_property
     def _first_alike(self) -> np.ndarray:
         """For each row, the first row with the same cells missing."""
         bits = np.ascontiguousarray(np.packbits(self.missing, axis=1))
@@ -62,9 +58,10 @@ class Gaps:
         """
         (n_rows, n_terms), k = self.missing.shape, len(gram)
         grams, sums = np.empty((n_rows, k, k)), padded_zeros(columns.shape[1], k, np.float64)
-        present = np.empty(n_terms, np.uint32)
+        starts, absent = self.cells.indptr, self.cells.indices
+        present = np.empty(n_terms, absent.dtype)
         _row_grams(
-            *self._cells, self.missing, self._first_alike, columns, gram, present, sums, grams
+            starts, absent, self.missing, self._first_alike, columns, gram, present, sums, grams
         )
         return grams
 
@@ -73,7 +70,7 @@ class Gaps:
 
         `weights` (rows × k) and `columns` (terms × k) are `padded`.
         """
-        return _impute(*self._cells, weights, columns, X)
+        return _impute(self.cells.indptr, self.cells.indices, weights, columns, X)
 
 
 def gaps(block: Block) -> Gaps | None:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from topictree.blocks import Block, Blocks, Matrix
-from topictree.blocks.products import gram_times, times
+from topictree.blocks.products import normal_times, times
 from topictree.blocks.simd import padded
 from topictree.models.flat.missing import gaps, has_gaps, known
 from topictree.models.scaling import unit_rows
@@ -102,7 +102,7 @@ def _filled(block: Block, means: np.ndarray | None) -> Matrix:
 
 
 def _power_step(block: Block, span: np.ndarray, means: np.ndarray | None) -> np.ndarray:
-    return gram_times(_filled(block, means), span)
+    return normal_times(_filled(block, means), span)
 
 
 def _project(block: Block, span: np.ndarray, width: int, means: np.ndarray | None) -> np.ndarray:

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.optimize import linprog
 
 from topictree.blocks import Block, Blocks
-from topictree.blocks.products import gram_times
+from topictree.blocks.products import normal_times
 from topictree.models.subspace import subspace_iteration
 
 _POWER_STEPS = 4
@@ -95,7 +95,7 @@ def _coordinates(
 
     def gram(span: np.ndarray) -> np.ndarray:
         right[used] = scale * span
-        return scale * blocks.sum(_gram_times, right)[used]
+        return scale * blocks.sum(_normal_times, right)[used]
 
     steps = subspace_iteration(gram, rng.standard_normal((len(used), right.shape[1])))
     last = next(islice(steps, _POWER_STEPS - 1, None))
@@ -107,5 +107,5 @@ def _column_sizes(block: Block) -> tuple[np.ndarray, np.ndarray]:
     return X.sum(axis=0), (X * X).sum(axis=0)
 
 
-def _gram_times(block: Block, right: np.ndarray) -> np.ndarray:
-    return gram_times(block.X.astype(np.float64, copy=False), right)
+def _normal_times(block: Block, right: np.ndarray) -> np.ndarray:
+    return normal_times(block.X.astype(np.float64, copy=False), right)
